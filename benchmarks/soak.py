@@ -95,7 +95,7 @@ class Client:
 
 
 def megabytes(service: Service, role: str) -> float:
-    """Of the lasting processes in a role. A job's own process ends with the job."""
+    """Of the lasting processes in a role. A worker's runner is replaced after every few seconds of work."""
     total = 0
     for process in service.children(role):
         for member in [process, *(process.children() if role == "api" else [])]:

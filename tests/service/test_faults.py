@@ -66,6 +66,28 @@ def test_a_job_that_keeps_killing_its_worker_fails_with_a_reason(lone, death, mo
     assert lone.post(queued()).status == 200
 
 
+def test_short_jobs_share_a_process_and_its_death_between_them_costs_none_an_attempt(lone):
+    vary = {"/chain/n": list(range(3, 23))}
+    answer = lone.post({"request": tiny(), "vary": vary}, path="/v1/sweeps")
+    done = lone.logged("task done", request_id=answer.headers["X-Request-ID"])
+    assert len(done) == 20 and len({line["pid"] for line in done}) < 10
+    for process in lone.runners():
+        process.kill()
+    eventually(lambda: not lone.runners())
+    answer = lone.post(queued())
+    assert (answer.status, len(attempts(lone, answer))) == (200, 1)
+
+
+def test_a_long_jobs_process_ends_with_it_and_so_frees_its_memory(lone):
+    answer = lone.post(routing(), wait=0)
+    process = lone.busy_process()
+    process.suspend()
+    time.sleep(2)
+    process.resume()
+    assert lone.job(answer.json["id"], wait=120).json["status"] == "done"
+    eventually(lambda: not is_running(process))
+
+
 def test_a_job_past_the_memory_cap_fails_with_a_reason(lone):
     answer = lone.post({"chain": {"type": "cube", "d": 21}})
     assert (answer.status, answer.json["title"]) == (422, "Out of memory")
@@ -148,7 +170,7 @@ def test_none_of_200_jobs_is_lost_under_random_kills(tmp_path):
 
     def kill(target):
         gunicorn = [process for master in service.children("api") for process in master.children()]
-        victims = {"job": service.job_processes(), "api process": gunicorn}.get(target) or service.children(target)
+        victims = {"job": service.runners(), "api process": gunicorn}.get(target) or service.children(target)
         with suppress(psutil.NoSuchProcess, IndexError):
             chance.choice(victims).kill()
 

@@ -26,7 +26,7 @@ def alone():
 
 def assistant(service, answer):
     [line, *_] = eventually(lambda: service.logged("assisting", request_id=answer.headers["X-Request-ID"]), every=0.01)
-    return next(process for process in service.job_processes() if process.pid == line["pid"])
+    return next(process for process in service.runners() if process.pid == line["pid"])
 
 
 def test_a_shared_routing_gives_exactly_one_workers_answer_and_cleans_up(cluster, alone):
@@ -43,7 +43,8 @@ def test_the_answer_is_the_same_if_an_assistant_is_lost(cluster, alone, fault):
     service, _ = cluster
     answer = service.post(routing(STATES), wait=0)
     process = assistant(service, answer)
-    eventually(lambda: process.cpu_times().user > 0.1, every=0.01)
+    before = process.cpu_times().user
+    eventually(lambda: process.cpu_times().user > before + 0.1, every=0.01)
     if fault == "worker dies":
         process.parent().kill()
     else:

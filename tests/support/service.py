@@ -123,19 +123,33 @@ class Command:
             child for child in psutil.Process(self.process.pid).children() if child.pid in started and is_running(child)
         ]
 
-    def job_processes(self):
+    def runners(self):
+        """The processes that workers run tasks in, busy or not."""
         found = []
         for worker in self.children("worker") + self.children("quick worker"):
             with suppress(psutil.NoSuchProcess):
                 found += filter(is_running, worker.children())
         return found
 
+    def job_processes(self):
+        """The runners that are computing, or were suspended while they did. An idle one only ever sleeps."""
+        found = []
+        for runner in self.runners():
+            with suppress(psutil.NoSuchProcess):
+                threads = [psutil.Process(thread.id) for thread in runner.threads()] if psutil.LINUX else [runner]
+                found += [runner] if any(thread.status() != psutil.STATUS_SLEEPING for thread in threads) else []
+        return found
+
     def busy_process(self):
         """A job's process, once one is well into its computing."""
+        before = {}
 
         def busy():
             with suppress(psutil.NoSuchProcess):
-                return next((process for process in self.job_processes() if process.cpu_times().user > 0.3), None)
+                used = {process: process.cpu_times().user for process in self.job_processes()}
+                return next(
+                    (process for process, now in used.items() if now > before.setdefault(process, now) + 0.3), None
+                )
 
         return eventually(busy, every=0.01)
 

@@ -1,4 +1,4 @@
-"""One attempt at one task, in a process that was forked for it."""
+"""One attempt at one task, in a runner's process."""
 
 import ctypes
 import math
@@ -38,6 +38,9 @@ class Gauge(ctypes.Structure):
 
     def allow(self, seconds: float) -> None:
         self.deadline = time.monotonic() + seconds
+
+    def is_overdue(self) -> bool:
+        return time.monotonic() > self.deadline
 
     def show(self, stage: str, fraction: float) -> None:
         self.stage, self.fraction = stage.encode()[:32], fraction

@@ -1,10 +1,5 @@
-"""Keep child processes running, and stop them in order.
+"""Keep child processes running, and stop them in order."""
 
-Children are forked, so they share the kernels that this process has loaded, and a dead one is back in milliseconds.
-"""
-
-import multiprocessing
-import os
 import signal
 import time
 from collections.abc import Callable
@@ -14,7 +9,6 @@ from types import TracebackType
 
 from mixbound.jobs import logs, processes
 
-_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _RESTART_SECONDS = 1.0  # Between two starts of one child.
 _STOP_SECONDS = 6.0
 
@@ -36,12 +30,12 @@ class Supervisor:
         self._leaving = False
 
     def __enter__(self) -> "Supervisor":
-        for number in _STOP_SIGNALS:
+        for number in processes.STOP_SIGNALS:
             signal.signal(number, self._leave)
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        for number in _STOP_SIGNALS:
+        for number in processes.STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
         for last in (False, True):
             _stop([child.process for child in self._children if child.process and child.last == last])
@@ -71,23 +65,10 @@ class Supervisor:
 
 
 def _launch(child: _Child) -> BaseProcess:
-    process = multiprocessing.get_context("fork").Process(target=_run, args=(child.main, os.getpid()))
-    process.start()
+    process = processes.fork(child.main)
     child.process, child.started = process, time.monotonic()
     logs.event("process started", role=child.role, child=process.pid)
     return process
-
-
-def _run(main: Callable[[], None], parent: int) -> None:
-    processes.die_with(parent)
-    os.setpgrp()  # Ctrl-C reaches only the supervisor, which keeps the store up until the rest are done with it.
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
-    try:
-        main()
-    except Exception:
-        logs.internal_error()
-        raise SystemExit(1) from None
 
 
 def _stop(group: list[BaseProcess]) -> None:
@@ -95,6 +76,4 @@ def _stop(group: list[BaseProcess]) -> None:
     for process in group:
         process.terminate()
     for process in group:
-        process.join(max(0.0, deadline - time.monotonic()))
-        process.kill()
-        process.join()
+        processes.kill(process, grace=deadline - time.monotonic())

@@ -48,10 +48,7 @@ class Tickets:
                 self.queues[task.lane].enqueue_call(
                     "mixbound.task",  # A label. Workers run no code that the store names.
                     job_id=f"{task}-{secrets.token_hex(6)}",
-                    timeout=-1,
                     ttl=_TICKET_SECONDS,
-                    result_ttl=0,
-                    failure_ttl=60,
                     at_front=at_front,
                     pipeline=pipeline,
                 )
@@ -65,5 +62,8 @@ class Tickets:
     def discard(self, tickets: Iterable[str]) -> None:
         with self._redis.pipeline() as pipeline:
             for ticket in tickets:
-                pipeline.lrem(self.queues[Task.named(ticket).lane].key, 1, ticket).delete(Job.key_for(ticket))
+                queue = self.queues[Task.named(ticket).lane]
+                # A worker that listens to one queue moves each ticket that it takes to RQ's intermediate list.
+                pipeline.lrem(queue.key, 1, ticket).lrem(queue.intermediate_queue_key, 1, ticket)
+                pipeline.delete(Job.key_for(ticket))
             pipeline.execute()
