@@ -12,6 +12,7 @@ import numpy as np
 from numba import njit
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from mixbound.core import clock
 
@@ -30,9 +31,13 @@ def kernel(function: Function) -> Function:
 
 
 class _Cache(FunctionCache):
-    """numba watches only a kernel's own file, and so would run stale code after a change to one that it imports."""
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba would first import its whole compiler, which takes longer than a small report and is not needed."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
+        """numba watches only a kernel's own file, and so would run stale code after a change to one that it imports."""
         key = super()._index_key(sig, codegen)  # type: ignore[no-untyped-call]
         imported = b"".join(_imported(self._py_func, set()))
         return (key, hashlib.sha256(imported).digest()) if imported else key
