@@ -10,7 +10,7 @@ from mixbound.chain.derived import reversibilisation
 from mixbound.chain.stationary import stationary_law
 from mixbound.core.bounds import Bound
 from mixbound.core.budget import Budget
-from mixbound.core.combiner import SIX_DIGITS, Combiner, Consulted
+from mixbound.core.combiner import SIX_DIGITS, Combiner, Key
 from mixbound.core.errors import NotApplicable, OutOfTime
 
 Result = TypeVar("Result")
@@ -59,7 +59,7 @@ class Study:
         self.notes: list[str] = []
         self.skipped: list[Skipped] = []
         self.results: dict[object, Any] = {}
-        self._premises: dict[Rule, Consulted] = {}
+        self._premises: dict[Rule, set[Key]] = {}  # What each rule read, for those that are up to date.
 
     def of(self, other: Chain) -> "Study":
         """The study of a second chain, such as a base or a reference, on the same budget."""
@@ -81,23 +81,25 @@ class Study:
     def settle(self) -> None:
         """Let the bounds feed each other until none improves."""
         for _ in range(_MAX_ROUNDS):
-            stale = [
-                rule
-                for rule in self.rules
-                if rule not in self._premises or self.bounds.changed_since(self._premises[rule])
-            ]
-            if not stale:
+            self._mark_stale_rules()
+            if len(self._premises) == len(self.rules):
                 return
-            for rule in stale:
-                self._apply(rule)
+            for rule in self.rules:
+                if rule not in self._premises:
+                    self._apply(rule)
+
+    def _mark_stale_rules(self) -> None:
+        if improved := self.bounds.improved:
+            self._premises = {rule: read for rule, read in self._premises.items() if read.isdisjoint(improved)}
+            improved.clear()
 
     def _apply(self, rule: Rule) -> None:
-        """Note which bounds the rule reads, so that it runs again only when one of those improves."""
-        self.bounds.consulted = self._premises[rule] = {}
+        self.bounds.consulted = self._premises[rule] = set()
         with suppress(NotApplicable, OutOfTime):
             for bound in rule(self):
                 self.bounds.add(bound)
-        self.bounds.consulted = {}
+        self.bounds.consulted = set()
+        self._mark_stale_rules()
 
 
 @shared

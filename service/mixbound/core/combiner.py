@@ -9,7 +9,7 @@ from mixbound.core.errors import InconsistentBounds
 SIX_DIGITS = 1e-6
 ONE_PERCENT = 0.01
 
-Consulted = dict[tuple[Quantity, Side], Bound | None]
+Key = tuple[Quantity, Side]
 
 
 class Interval(TypedDict):
@@ -41,9 +41,11 @@ class ListedBound(TypedDict):
 class Combiner:
     def __init__(self) -> None:
         self._by_theorem: dict[tuple[Quantity, Side, str], Bound] = {}
-        self._best: dict[tuple[Quantity, Side], Bound] = {}
+        self._best: dict[Key, Bound] = {}
         self._estimates: dict[Quantity, float] = {}
-        self.consulted: Consulted = {}  # Every answer of `lower` and `upper` is noted here.
+        # So that a rule need run again only when a bound that it has read improves.
+        self.consulted: set[Key] = set()
+        self.improved: set[Key] = set()
 
     def add(self, *bounds: Bound) -> None:
         for bound in bounds:
@@ -54,6 +56,7 @@ class Combiner:
                 self._by_theorem[key] = bound
             if bound.beats(self._best.get(key[:2])):
                 self._best[key[:2]] = bound
+                self.improved.add(key[:2])
                 lower, upper = (self._best.get((bound.quantity, side)) for side in (Side.LOWER, Side.UPPER))
                 if lower and upper and lower.value > upper.value:
                     raise InconsistentBounds(f"{lower} contradicts {upper}.")
@@ -68,12 +71,9 @@ class Combiner:
     def upper(self, quantity: Quantity) -> Bound | None:
         return self._consult((quantity, Side.UPPER))
 
-    def _consult(self, key: tuple[Quantity, Side]) -> Bound | None:
-        bound = self.consulted[key] = self._best.get(key)
-        return bound
-
-    def changed_since(self, consulted: Consulted) -> bool:
-        return any(self._best.get(key) is not bound for key, bound in consulted.items())
+    def _consult(self, key: Key) -> Bound | None:
+        self.consulted.add(key)
+        return self._best.get(key)
 
     def value(self, quantity: Quantity) -> float | None:
         """The quantity to six digits, with both bounds within 1% of it, or None where it is only bracketed."""

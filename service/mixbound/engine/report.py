@@ -9,7 +9,7 @@ import orjson
 
 from mixbound import analyses
 from mixbound.analyses.study import Skipped, Study
-from mixbound.chain import Label
+from mixbound.chain import Chain, Label, Law
 from mixbound.core.bounds import Quantity
 from mixbound.core.combiner import Interval, ListedBound
 from mixbound.core.errors import NotApplicable, OutOfTime
@@ -72,9 +72,13 @@ class Report(TypedDict):
 
 
 def assemble(study: Study, sections: Mapping[str, Mapping[str, Any]], seconds: float) -> Report:
+    try:
+        law = study.law
+    except (NotApplicable, OutOfTime):
+        law = None
     report: dict[str, Any] = {
         "summary": "",
-        "chain": _chain_facts(study),
+        "chain": _chain_facts(study.chain, law),
         **{quantity.value: study.bounds.interval(quantity) for quantity in HEADLINES},
         **sections,
         **({"model": study.chain.model()} if study.chain.model else {}),
@@ -85,13 +89,13 @@ def assemble(study: Study, sections: Mapping[str, Mapping[str, Any]], seconds: f
         "seconds": round(seconds, 6),
         "version": VERSION,
     }
-    report["summary"] = summarise(report, study.epsilon, _exit_rate(study))
+    exits = study.chain.exits
+    report["summary"] = summarise(report, study.epsilon, float(law.pi @ exits if law else exits.max()))
     # The round trip leaves plain Python values, and null for what is not finite, exactly as HTTP clients see them.
     return orjson.loads(orjson.dumps(report, option=orjson.OPT_SERIALIZE_NUMPY))
 
 
-def _chain_facts(study: Study) -> ChainFacts:
-    chain = study.chain
+def _chain_facts(chain: Chain, law: Law | None) -> ChainFacts:
     facts = ChainFacts(
         states=chain.n,
         transitions=chain.moves.nnz,
@@ -105,9 +109,7 @@ def _chain_facts(study: Study) -> ChainFacts:
         pi_min_log10=None,
         most_probable=[],
     )
-    try:
-        law = study.law
-    except (NotApplicable, OutOfTime):
+    if law is None:
         return facts
     least = float(law.log_pi.min())
     if least == -math.inf or math.exp(least) >= TINY:
@@ -119,10 +121,3 @@ def _chain_facts(study: Study) -> ChainFacts:
         for state in sorted(top.tolist(), key=lambda state: (-law.log_pi[state], state))
     ]
     return facts
-
-
-def _exit_rate(study: Study) -> float:
-    try:
-        return float(study.law.pi @ study.chain.exits)
-    except (NotApplicable, OutOfTime):
-        return float(study.chain.exits.max())

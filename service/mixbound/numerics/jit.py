@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 from mixbound.core import clock
 
