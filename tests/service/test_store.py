@@ -10,9 +10,9 @@ import pytest
 from mixbound import engine
 from mixbound.api.app import create_app
 from mixbound.jobs.settings import Settings
-from mixbound.jobs.store import PREFIX, NewerFormat, Store
-from mixbound.jobs.tasks import Outcome, Tasks
-from mixbound.jobs.tickets import Task
+from mixbound.jobs.store.connection import PREFIX, NewerFormat, Store
+from mixbound.jobs.store.tasks import Outcome, Tasks
+from mixbound.jobs.store.tickets import Task
 from tests.support.service import TcpStore, Worker, eventually
 from tests.support.workloads import queued, tiny
 

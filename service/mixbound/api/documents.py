@@ -11,7 +11,7 @@ from mixbound.core.errors import Fault
 from mixbound.core.problem import Problem
 from mixbound.engine import Report
 from mixbound.engine.sweep import SweepReport
-from mixbound.jobs.records import JobState, Status
+from mixbound.jobs.store.records import JobState, Status
 from mixbound.render import MEDIA_TYPES, render
 
 JSON = "application/json"

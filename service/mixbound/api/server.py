@@ -10,7 +10,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from mixbound.api.service import THREADS
-from mixbound.jobs import processes
+from mixbound.jobs.workers import processes
 
 
 class Server(BaseApplication):  # type: ignore[misc]

@@ -12,8 +12,8 @@ from mixbound.api.problems import problem_response
 from mixbound.api.service import current_service
 from mixbound.core.problem import problem
 from mixbound.core.theorems import THEOREMS
-from mixbound.jobs import roster
-from mixbound.jobs.records import JobState, Records
+from mixbound.jobs.store import roster
+from mixbound.jobs.store.records import JobState, Records
 
 DEFAULT_WAIT = 10
 

@@ -13,7 +13,7 @@ from mixbound.jobs.settings import DEFAULT_JOB_MEMORY_MB
 if TYPE_CHECKING:
     from multiprocessing.process import BaseProcess
 
-    from mixbound.jobs.supervisor import Supervisor
+    from mixbound.jobs.workers.supervisor import Supervisor
 
 _STORE_PATIENCE_SECONDS = 5
 
@@ -44,7 +44,7 @@ def await_store(url: str, process: "BaseProcess | None" = None) -> bool:
     from redis.exceptions import AuthenticationError, RedisError
 
     from mixbound.jobs import logs
-    from mixbound.jobs.store import NewerFormat, Store
+    from mixbound.jobs.store.connection import NewerFormat, Store
 
     try:
         store = Store(url, timeout=_STORE_PATIENCE_SECONDS)
@@ -86,7 +86,7 @@ def load_kernels() -> None:
 
 def start_workers(supervisor: "Supervisor", count: int, redis_url: str, job_memory_mb: int) -> None:
     """One more worker takes only small jobs, so that those never wait for a large one."""
-    from mixbound.jobs.worker import work
+    from mixbound.jobs.workers.worker import work
 
     for _ in range(count):
         supervisor.start("worker", partial(work, redis_url, job_memory_mb))

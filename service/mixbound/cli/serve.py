@@ -17,8 +17,8 @@ from mixbound.cli import daemons
 from mixbound.jobs.settings import Settings
 
 if TYPE_CHECKING:
-    from mixbound.jobs.embedded import EmbeddedStore
-    from mixbound.jobs.supervisor import Supervisor
+    from mixbound.jobs.store.embedded import EmbeddedStore
+    from mixbound.jobs.workers.supervisor import Supervisor
 
 _CORES = os.cpu_count() or 1
 _API_PROCESSES = min(max(_CORES, 2), 4)
@@ -60,7 +60,7 @@ def serve(
 ) -> None:
     """Run the HTTP service with its workers and its store."""
     daemons.prepare()
-    from mixbound.jobs.supervisor import Supervisor
+    from mixbound.jobs.workers.supervisor import Supervisor
 
     tokens = _tokens(token_file)
     with ExitStack() as stack:
@@ -85,7 +85,7 @@ def serve(
 
 
 def _embedded(stack: ExitStack, folder: Path, memory_mb: int) -> "EmbeddedStore":
-    from mixbound.jobs.embedded import StoreUnavailable, embedded_store
+    from mixbound.jobs.store.embedded import StoreUnavailable, embedded_store
 
     try:
         return stack.enter_context(embedded_store(folder, memory_mb, daemons.say))
@@ -131,8 +131,8 @@ def _start_api(supervisor: "Supervisor", settings: Settings, listener: socket.so
 
     from mixbound.api.app import create_app
     from mixbound.api.server import Server
-    from mixbound.jobs import roster
-    from mixbound.jobs.store import Store
+    from mixbound.jobs.store import roster
+    from mixbound.jobs.store.connection import Store
 
     def workers_are_up() -> bool:
         try:

@@ -15,9 +15,9 @@ from mixbound.cli import daemons
 def worker(redis_url: str, workers: int, job_memory_mb: int, check: bool) -> None:
     """Run jobs for a service, on this machine or any other."""
     daemons.prepare()
-    from mixbound.jobs import roster
-    from mixbound.jobs.store import Store
-    from mixbound.jobs.supervisor import Supervisor
+    from mixbound.jobs.store import roster
+    from mixbound.jobs.store.connection import Store
+    from mixbound.jobs.workers.supervisor import Supervisor
 
     if check:
         names = roster.alive(Store(redis_url)) if daemons.await_store(redis_url) else []

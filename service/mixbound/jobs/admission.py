@@ -9,11 +9,12 @@ from redis import RedisError
 
 from mixbound.core.errors import InvalidRequest, RequestError, TooManyBytes
 from mixbound.engine import Submission
-from mixbound.jobs import ids, inputs, logs
-from mixbound.jobs.records import JobState, Retention, job_state
+from mixbound.jobs import logs
 from mixbound.jobs.settings import MIB, Settings
-from mixbound.jobs.store import Store
-from mixbound.jobs.tickets import Lane, Task, Tickets
+from mixbound.jobs.store import ids, inputs
+from mixbound.jobs.store.connection import Store
+from mixbound.jobs.store.records import JobState, Retention, job_state
+from mixbound.jobs.store.tickets import Lane, Task, Tickets
 
 # Shares of the store's memory. What is left over keeps workers able to write, and so to empty a full queue.
 _INPUT_SHARE = 0.5

@@ -10,13 +10,13 @@ from mixbound.core.budget import Budget
 from mixbound.core.limits import DEFAULT_TIME_LIMIT
 from mixbound.engine import Report, Request, Submission
 from mixbound.engine.sweep import read_sweep
-from mixbound.jobs import ids, inputs
 from mixbound.jobs.admission import Admission
-from mixbound.jobs.records import JobState, Records
 from mixbound.jobs.settings import MIB, Settings
 from mixbound.jobs.slots import Slots
-from mixbound.jobs.store import Store
-from mixbound.jobs.tickets import Lane
+from mixbound.jobs.store import cache_keys, ids, inputs
+from mixbound.jobs.store.connection import Store
+from mixbound.jobs.store.records import JobState, Records
+from mixbound.jobs.store.tickets import Lane
 
 _STORE_TIMEOUT = 4
 _SMALL_BYTES = MIB
@@ -35,13 +35,13 @@ class Intake:
 
     def submit(self, owner: str, submission: Submission) -> JobState:
         records, nonce = Records(self.store, owner), ids.new_nonce()
-        keys = [_spelling_key(owner, b"bounds", submission)]
+        keys = [cache_keys.of_bytes(owner, b"bounds", submission)]
         if job := records.join(keys, nonce):
             return job
 
         with self._room_to_parse(submission):
             request = engine.read(submission)
-            keys.append(request_key(owner, request))
+            keys.append(cache_keys.of_meaning(owner, request))
         if request.size.states <= _INLINE_STATES and inputs.size(submission) <= _SMALL_BYTES:
             # Storing the report finds another spelling of the request, if there is one. Asking first would slow every
             # new request to save a rare one a few milliseconds.
@@ -52,7 +52,7 @@ class Intake:
         return records.join(keys, nonce) or self.admission.queue(owner, nonce, keys, submission, lane)
 
     def submit_sweep(self, owner: str, submission: Submission) -> JobState:
-        nonce, keys = ids.new_nonce(), [_spelling_key(owner, b"sweep", submission)]
+        nonce, keys = ids.new_nonce(), [cache_keys.of_bytes(owner, b"sweep", submission)]
         if job := Records(self.store, owner).join(keys, nonce):
             return job
         with self._room_to_parse(submission):
@@ -67,16 +67,6 @@ class Intake:
 
     def _room_to_parse(self, submission: Submission) -> threading.Semaphore | nullcontext[None]:
         return self._large_slots if inputs.size(submission) > _SMALL_BYTES else nullcontext()
-
-
-def request_key(owner: str, request: Request) -> str:
-    return ids.cache_key(owner, request.fingerprint().encode())
-
-
-def _spelling_key(owner: str, kind: bytes, submission: Submission) -> str:
-    """Of the bytes as they came, so that a hit parses nothing."""
-    names = orjson.dumps((submission.file_name, submission.chain_type))
-    return ids.cache_key(owner, kind, names, submission.body, submission.file)
 
 
 def _is_quick(request: Request) -> bool:

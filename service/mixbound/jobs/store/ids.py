@@ -1,4 +1,4 @@
-"""Job ids and cache keys.
+"""Job ids.
 
 A job's id is a random nonce, then its computation's random id masked by that nonce. So every submission has an id of
 its own that nobody can guess, and a cache hit has no need to store it.
@@ -7,8 +7,6 @@ its own that nobody can guess, and a cache hit has no need to store it.
 import hashlib
 import re
 import secrets
-
-from mixbound.core.version import code_digest
 
 _JOB_ID = re.compile("([0-9a-f]{16})([0-9a-f]{32})")
 
@@ -29,14 +27,6 @@ def split(job: str) -> tuple[str, str] | None:
     """The nonce and the computation, if `job` has the shape of an id."""
     match = _JOB_ID.fullmatch(job)
     return (match[1], _masked(match[1], match[2])) if match else None
-
-
-def cache_key(owner: str, *parts: bytes) -> str:
-    """The owner is in the key, so that no caller learns from the cache what another has asked."""
-    digest = hashlib.sha256(f"{code_digest()} {owner} {[len(part) for part in parts]}".encode())
-    for part in parts:
-        digest.update(part)
-    return digest.hexdigest()
 
 
 def _masked(nonce: str, value: str) -> str:

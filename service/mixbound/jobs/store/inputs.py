@@ -1,7 +1,7 @@
 """A queued request is stored as it was sent, so any later release can read it."""
 
 from mixbound.engine import Submission
-from mixbound.jobs.store import PREFIX, Store
+from mixbound.jobs.store.connection import PREFIX, Store
 
 _UNCLAIMED_SECONDS = 300
 

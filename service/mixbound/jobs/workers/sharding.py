@@ -19,10 +19,11 @@ from redis import RedisError
 
 from mixbound.core.shards import SHARD_TASKS, ShardMap, ShardTask, Span, on_threads, thread_count
 from mixbound.core.version import code_digest
-from mixbound.jobs import logs, roster
+from mixbound.jobs import logs
 from mixbound.jobs.settings import MIB
-from mixbound.jobs.store import PREFIX, Store
-from mixbound.jobs.tickets import Lane, Task, Tickets
+from mixbound.jobs.store import roster
+from mixbound.jobs.store.connection import PREFIX, Store
+from mixbound.jobs.store.tickets import Lane, Task, Tickets
 
 Arrays = Mapping[str, np.ndarray]
 

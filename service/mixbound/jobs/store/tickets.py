@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rq import Queue
 from rq.job import Job
 
-from mixbound.jobs.store import FORMAT, Store
+from mixbound.jobs.store.connection import FORMAT, Store
 
 _TICKET_SECONDS = 24 * 3600
 

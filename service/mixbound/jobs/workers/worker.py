@@ -16,15 +16,18 @@ from rq.job import Job
 from rq.worker import WorkerStatus
 
 from mixbound.core.problem import problem
-from mixbound.jobs import logs, roster, sharding
-from mixbound.jobs.execution import Attempt, Gauge
-from mixbound.jobs.runner import Runner
+from mixbound.jobs import logs
 from mixbound.jobs.settings import MIB
-from mixbound.jobs.store import PREFIX, Store
-from mixbound.jobs.tasks import Interruption, Outcome, Tasks
-from mixbound.jobs.tickets import Lane, Task
+from mixbound.jobs.store import roster
+from mixbound.jobs.store.connection import PREFIX, Store
+from mixbound.jobs.store.tasks import Interruption, Outcome, Tasks
+from mixbound.jobs.store.tickets import Lane, Task
+from mixbound.jobs.workers import sharding
+from mixbound.jobs.workers.attempt import Attempt, Gauge
+from mixbound.jobs.workers.runner import Runner
 
 _TICK_SECONDS = 1
+_BRIEF_SECONDS = 0.02  # The roster is not told of a task that is over by then.
 _SHARD_TIMEOUT = 5
 _OVERDUE = problem(
     422,
@@ -45,6 +48,7 @@ class TaskWorker(SimpleWorker):
         self._gauge = RawValue(Gauge)
         self._runner = Runner(self._perform, job_memory_mb * MIB)
         self._quick_only = quick_only
+        self._busy = False
         self._next_tick = 0.0
         queues = self._tasks.tickets.queues
         super().__init__(
@@ -62,8 +66,7 @@ class TaskWorker(SimpleWorker):
             self._runner.stop()
 
     def execute_job(self, job: Job, queue: Queue) -> None:
-        self.set_state(WorkerStatus.BUSY)  # So that SIGTERM asks for a stop, and raises nothing.
-        task = Task.named(job.id)
+        task, self._busy = Task.named(job.id), True
         self._gauge.reset()
         if task.lane is Lane.SHARD:
             self._gauge.allow(math.inf)  # It ends with the sum.
@@ -75,6 +78,11 @@ class TaskWorker(SimpleWorker):
                 self._settle(task, job.id, exit_code)
             logs.request_id.set(None)
         self._tasks.tickets.discard([job.id])
+        self._busy = False
+
+    def get_state(self) -> str:
+        """On SIGTERM, RQ stops an idle worker at once and a busy one after its job."""
+        return WorkerStatus.BUSY if self._busy else WorkerStatus.IDLE
 
     def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
         """Each write waits for the store's disk, so beat once a tick however often RQ asks."""
@@ -82,7 +90,7 @@ class TaskWorker(SimpleWorker):
             return
         self._next_tick = time.monotonic() + _TICK_SECONDS * 0.9
         super().heartbeat(timeout)
-        self._report(idle=self.get_state() != WorkerStatus.BUSY)
+        self._report(idle=not self._busy)
         if self._store.redis.set(f"{PREFIX}recovering", self.name, nx=True, ex=_TICK_SECONDS):
             self._tasks.recover()
 
@@ -103,14 +111,14 @@ class TaskWorker(SimpleWorker):
     def _run(self, task: Task, is_wanted: Callable[[], bool]) -> int | None:
         """The exit code of the task's process, or None if the task ran to its end."""
         self._runner.start(task)
-        self._report(idle=False)
-        while not self._runner.has_ended(within=_TICK_SECONDS):
-            if self._gauge.is_overdue() or self._stop_requested or not is_wanted():
-                break
-            self.heartbeat()
-        exit_code = self._runner.end()
-        self._report(idle=True)
-        return exit_code
+        if not self._runner.has_ended(within=_BRIEF_SECONDS):
+            self._report(idle=False)
+            while not self._runner.has_ended(within=_TICK_SECONDS):
+                if self._gauge.is_overdue() or self._stop_requested or not is_wanted():
+                    break
+                self.heartbeat()
+            self._next_tick = 0.0  # RQ's next heartbeat says at once that this worker is idle.
+        return self._runner.end()
 
     def _hold(self, task: Task, attempt: str) -> str | None:
         return self._tasks.hold(task, attempt, self._gauge.stage.decode(), round(self._gauge.fraction, 4))

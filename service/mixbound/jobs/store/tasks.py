@@ -9,9 +9,10 @@ import orjson
 from mixbound.core.limits import MAX_BYTES
 from mixbound.core.problem import Problem, problem
 from mixbound.engine.sweep import read_sweep
-from mixbound.jobs import inputs, logs
-from mixbound.jobs.store import PREFIX, Store
-from mixbound.jobs.tickets import Lane, Task, Tickets
+from mixbound.jobs import logs
+from mixbound.jobs.store import inputs
+from mixbound.jobs.store.connection import PREFIX, Store
+from mixbound.jobs.store.tickets import Lane, Task, Tickets
 
 LEASE_SECONDS = 8
 _TICKET_GRACE_SECONDS = 3

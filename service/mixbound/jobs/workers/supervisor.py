@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
 from types import TracebackType
 
-from mixbound.jobs import logs, processes
+from mixbound.jobs import logs
+from mixbound.jobs.workers import processes
 
 _RESTART_SECONDS = 1.0  # Between two starts of one child.
 _STOP_SECONDS = 6.0

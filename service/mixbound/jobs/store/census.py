@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from mixbound.jobs import roster
-from mixbound.jobs.store import PREFIX, Store
+from mixbound.jobs.store import roster
+from mixbound.jobs.store.connection import PREFIX, Store
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ from mixbound.core.problem import problem, problem_of
 from mixbound.core.shards import ShardMap
 from mixbound.engine import Request, Submission
 from mixbound.engine.sweep import read_sweep
-from mixbound.jobs import inputs, logs
-from mixbound.jobs.intake import request_key
-from mixbound.jobs.records import Records, Retention
-from mixbound.jobs.store import PREFIX
-from mixbound.jobs.tasks import Outcome, Tasks
-from mixbound.jobs.tickets import Lane, Task
+from mixbound.jobs import logs
+from mixbound.jobs.store import cache_keys, inputs
+from mixbound.jobs.store.connection import PREFIX
+from mixbound.jobs.store.records import Records, Retention
+from mixbound.jobs.store.tasks import Outcome, Tasks
+from mixbound.jobs.store.tickets import Lane, Task
 
 _READING_SECONDS = 600
 _GRACE_SECONDS = 10
@@ -75,7 +75,7 @@ class Attempt:
         store, request = self._tasks.store, engine.read(submission)
         owner, keep, budget = store.redis.hmget(f"{PREFIX}record:{self._task.computation}", "owner", "keep", "budget")
         records = Records(store, owner.decode())
-        keys = [request_key(records.owner, request)]
+        keys = [cache_keys.of_meaning(records.owner, request)]
         if (job := records.join(keys)) and job.status == "done":
             return Outcome(job.document, cached=True, repeatable=True)
         outcome = self._compute(request)

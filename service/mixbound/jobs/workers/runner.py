@@ -13,8 +13,9 @@ from multiprocessing.process import BaseProcess
 
 from redis import RedisError
 
-from mixbound.jobs import logs, processes
-from mixbound.jobs.tickets import Task
+from mixbound.jobs import logs
+from mixbound.jobs.store.tickets import Task
+from mixbound.jobs.workers import processes
 
 _WORKING_LIFE_SECONDS = 2.0  # After this much work a fork is cheap beside it, and gives back all the memory.
 

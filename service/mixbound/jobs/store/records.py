@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from mixbound.core.errors import RequestError
-from mixbound.jobs import ids
-from mixbound.jobs.store import PREFIX, Store
+from mixbound.jobs.store import ids
+from mixbound.jobs.store.connection import PREFIX, Store
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 

@@ -1,6 +1,6 @@
 """Which workers are alive, and which are idle. An entry lapses within seconds of its worker's death."""
 
-from mixbound.jobs.store import PREFIX, Store
+from mixbound.jobs.store.connection import PREFIX, Store
 
 _ALIVE, _IDLE = f"{PREFIX}workers", f"{PREFIX}idle"
 _ENTRY_SECONDS = 8
