@@ -10,7 +10,7 @@ from scipy.sparse.linalg import bicgstab, spsolve
 from benchmarks import graphs
 from benchmarks.harness import table, target, timed
 from mixbound.analyses import ANALYSES, RULES
-from mixbound.analyses.mixing.timing import Timing
+from mixbound.analyses.mixing.time_to_mix import TimeToMix
 from mixbound.analyses.sample import walk_ends
 from mixbound.analyses.spectrum import bound_absolute_gap
 from mixbound.analyses.study import Study
@@ -66,7 +66,7 @@ def time_to_mix(matrix, start):
 
     def work():
         study = studies.pop()
-        timing = Timing(study, EPSILON, start, study.bounds).run()
+        timing = TimeToMix(study, EPSILON, start, study.bounds).run()
         return timing.lower, timing.upper
 
     return timed(work, repeats=len(studies))

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from mixbound.analyses.coupling.independent import by_elimination, by_iteration
 from mixbound.analyses.coupling.monotone import meeting_of_ends
-from mixbound.analyses.mixing.evolution import step_matrix
+from mixbound.analyses.mixing.methods.evolution import step_matrix
 from mixbound.engine.plan import run
 from mixbound.engine.request import validate
 from mixbound.numerics.mixing.couplings import first_disorder

@@ -5,11 +5,12 @@ import pytest
 from scipy.linalg import expm
 
 from mixbound.analyses.mixing import steps_to_mix
-from mixbound.analyses.mixing.modes import Modes, modes_cut
-from mixbound.analyses.mixing.reach import arrival_bounds, diameter_bound
-from mixbound.analyses.mixing.search import Search
-from mixbound.analyses.mixing.squaring import Squaring
-from mixbound.analyses.mixing.stepping import Stepping
+from mixbound.analyses.mixing.arrival import arrival_bounds
+from mixbound.analyses.mixing.bisection import Bisection
+from mixbound.analyses.mixing.methods.slow_modes import SlowModes, modes_cut
+from mixbound.analyses.mixing.methods.squaring import Squaring
+from mixbound.analyses.mixing.methods.stepping import Stepping
+from mixbound.analyses.mixing.starts import diameter_bound
 from mixbound.analyses.spectrum import bound_absolute_gap
 from mixbound.core.bounds import Quantity
 from mixbound.core.errors import InvalidRequest, NotApplicable
@@ -72,7 +73,7 @@ def test_every_theorem_holds(case):
 
 @pytest.mark.parametrize("case", mixing_cases(range(200, 220), decades=1))
 def test_stepping_agrees_with_brute_force(case):
-    search = Search(Stepping(case.study(), 10**5), 0.05)
+    search = Bisection(Stepping(case.study(), 10**5), 0.05)
     search.follow_all()
     search.close_in()
     [lower], [upper] = search.lower(Quantity.MIXING_TIME), search.upper(Quantity.MIXING_TIME)
@@ -85,8 +86,8 @@ def test_each_power_is_within_its_stated_error(case):
     powers = Squaring(case.study(), 0.01)
     exact = case.exact.P
     for level in range(powers.horizon.bit_length() - 2):
-        front = powers.advance(powers.begin(np.arange(len(case.matrix))), level)
-        assert np.abs(front.laws - np.array(exact.tolist(), float)).sum(axis=1).max() / 2 <= front.error
+        walks = powers.advance(powers.begin(np.arange(len(case.matrix))), level)
+        assert np.abs(walks.laws - np.array(exact.tolist(), float)).sum(axis=1).max() / 2 <= walks.error
         exact = exact * exact
 
 
@@ -123,9 +124,9 @@ def test_squaring_in_symmetric_form_is_within_its_stated_error():
     powers, exact = Squaring(Case(np.kron(small.matrix, np.tile(spread, (50, 1)))).study(), 0.01), small.exact.P
     assert powers.horizon > 10**6
     for level in range(powers.horizon.bit_length() - 2):
-        front = powers.advance(powers.begin(np.arange(250)), level)
+        walks = powers.advance(powers.begin(np.arange(250)), level)
         truth = np.kron(np.array(exact.tolist(), float), np.tile(spread, (50, 1)))
-        assert np.abs(front.laws - truth).sum(axis=1).max() / 2 <= powers.likely_error(front) <= front.error
+        assert np.abs(walks.laws - truth).sum(axis=1).max() / 2 <= powers.likely_error(walks) <= walks.error
         exact = exact * exact
 
 
@@ -253,15 +254,15 @@ def test_slow_modes_give_each_distance_to_within_their_stated_error(kind):
     matrix = ring_with_chords(151, 0 if kind == "all but bipartite" else 3)
     case = Case((matrix + np.eye(151)) / 2 if kind == "lazy" else matrix, continuous=kind == "rates")
     study = case.study()
-    modes = Modes(study, plan_elimination(study.chain.moves, 60), 2000, modes_cut(study, 2000, 0.25), 60, None)
+    modes = SlowModes(study, plan_elimination(study.chain.moves, 60), 2000, modes_cut(study, 2000, 0.25), 60, None)
     unit = 30 if case.continuous else 0
-    front = modes.begin(np.arange(151))
+    walks = modes.begin(np.arange(151))
     for level in (7, 0, 9, 11, 0):
-        front = modes.advance(front, level + unit)
-        time = modes.time(front.ticks)
+        walks = modes.advance(walks, level + unit)
+        time = modes.time(walks.ticks)
         truth = distances(expm((matrix - np.eye(151)) * time), 1) if case.continuous else distances(case.matrix, time)
-        assert np.abs(front.tv - truth).max() <= front.error
-    assert front.error < 1e-8
+        assert np.abs(walks.tv - truth).max() <= walks.error
+    assert walks.error < 1e-8
 
 
 def test_thousands_of_states_get_the_exact_time():
@@ -281,11 +282,11 @@ def test_slow_modes_reach_starts_that_are_very_light(continuous):
     moves = np.diag(np.exp(-climb.clip(0)), 1) / 2 + np.diag(np.exp(climb.clip(max=0)), -1) / 2
     case = Case(moves + np.diag(1 - moves.sum(axis=1)), continuous)
     study = case.study()
-    modes = Modes(study, plan_elimination(study.chain.moves, 60), 9000, modes_cut(study, 9000, 0.25), 60, None)
-    front = modes.advance(modes.begin(np.arange(121)), 44 if continuous else 14)
-    time = modes.time(front.ticks)
+    modes = SlowModes(study, plan_elimination(study.chain.moves, 60), 9000, modes_cut(study, 9000, 0.25), 60, None)
+    walks = modes.advance(modes.begin(np.arange(121)), 44 if continuous else 14)
+    time = modes.time(walks.ticks)
     truth = distances(expm((case.matrix - np.eye(121)) * time), 1) if continuous else distances(case.matrix, time)
-    assert np.abs(front.tv - truth).max() <= front.error < 1e-6
+    assert np.abs(walks.tv - truth).max() <= walks.error < 1e-6
 
 
 def test_where_every_start_is_the_worst_a_short_limit_gives_a_close_interval():

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from mixbound.analyses.mixing.reach import arrival_bounds
-from mixbound.analyses.mixing.sketch import sketched_bound
-from mixbound.analyses.mixing.wells import Wells
+from mixbound.analyses.mixing.arrival import arrival_bounds
+from mixbound.analyses.mixing.methods.wells import Wells
+from mixbound.analyses.mixing.random_functions import sketched_bound
 from mixbound.analyses.spectrum import bound_absolute_gap
 from mixbound.core.errors import NotApplicable
 from mixbound.engine.plan import run
@@ -37,12 +37,12 @@ def wells_of(case):
 def test_wells_give_each_distance_to_within_their_stated_error(energies, continuous):
     case = landscape(np.array(energies, float), continuous)
     wells, starts = wells_of(case), range(len(energies))
-    front, top = wells.begin(np.array(starts)), wells.stride(0)
+    walks, top = wells.begin(np.array(starts)), wells.stride(0)
     for level in (top - 4, 0, top - 2):
-        front = wells.advance(front, level)
-        truth = [float(case.exact.distance(wells.time(front.ticks), start)) for start in starts]
-        assert np.abs(front.tv - truth).max() <= front.error < 0.01
-        assert max(truth) <= wells.worst_distance(front.ticks) <= max(truth) + 0.01
+        walks = wells.advance(walks, level)
+        truth = [float(case.exact.distance(wells.time(walks.ticks), start)) for start in starts]
+        assert np.abs(walks.tv - truth).max() <= walks.error < 0.01
+        assert max(truth) <= wells.worst_distance(walks.ticks) <= max(truth) + 0.01
 
 
 def test_wells_refuse_a_chain_that_may_alternate_for_ever():

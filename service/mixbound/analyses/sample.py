@@ -7,7 +7,7 @@ from marshmallow.validate import Range
 
 from mixbound.analyses.analysis import Analysis, Options
 from mixbound.analyses.mixing import steps_to_mix
-from mixbound.analyses.mixing.evolution import step_matrix, uniform_rate
+from mixbound.analyses.mixing.methods.evolution import step_matrix, uniform_rate
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain, Label
 from mixbound.core.bounds import Bound

@@ -8,16 +8,17 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, bicgstab
 
 from mixbound.analyses.coupling.section import MAX_PAIR_MOVES, CouplingSection, met
-from mixbound.analyses.mixing.evolution import step_matrix, uniform_rate
+from mixbound.analyses.mixing.methods.evolution import step_matrix, uniform_rate
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain
+from mixbound.core.combiner import SIX_DIGITS
 from mixbound.core.errors import NotApplicable
 from mixbound.core.rounding import UNIT, rounding_error
 from mixbound.numerics.elimination import eliminate
 
 _FEW_STATES = 16  # Up to here elimination is the cheaper method.
 _MAX_STATES = 3000  # The iteration keeps ten numbers per pair.
-_SIX_DIGITS = 5e-7
+_MAX_RESIDUAL = SIX_DIGITS / 2
 _PAIR_MOVE_COST = 1.5e-7
 
 Times = tuple[np.ndarray, float]  # The logarithm of each ordered pair's expected time to meet, and their error.
@@ -105,7 +106,7 @@ def by_iteration(study: Study) -> Times:
         times = (times + times.T) / 2
         residual = np.abs(fall(times.ravel()) - apart).max()
         residual += 6 * (chain.error + chain.holding_slack + rounding_error(chain.max_degree + 4)) * np.abs(times).max()
-    if not residual <= _SIX_DIGITS:
+    if not residual <= _MAX_RESIDUAL:
         raise NotApplicable("The iteration did not converge.")
     unit = 0.0 if chain.discrete else math.log(2) + math.log(uniform_rate(chain))
     # Pairs that have met are left at 1 step, which no other pair is below.

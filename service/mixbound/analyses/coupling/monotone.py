@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mixbound.analyses.coupling.section import MAX_PAIR_MOVES, CouplingSection, met
-from mixbound.analyses.mixing.evolution import step_matrix
+from mixbound.analyses.mixing.methods.evolution import step_matrix
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain, Property
 from mixbound.core.errors import NotApplicable

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from mixbound.analyses.coupling.section import CouplingSection
-from mixbound.analyses.mixing.evolution import step_matrix
-from mixbound.analyses.mixing.reach import neighbours
+from mixbound.analyses.mixing.methods.evolution import step_matrix
 from mixbound.analyses.mixing.rules import step_rate, time_above
+from mixbound.analyses.mixing.starts import neighbours
 from mixbound.analyses.study import Study
 from mixbound.chain import Property
 from mixbound.core.bounds import Bound, Quantity, Side

@@ -10,7 +10,7 @@ from marshmallow.validate import Range
 from mixbound.analyses.analysis import Analysis, Options
 from mixbound.analyses.mixing.curve import CurvePoint, curve
 from mixbound.analyses.mixing.rules import RULES
-from mixbound.analyses.mixing.timing import Timing, steps_to_mix, worst_case, worst_so_far
+from mixbound.analyses.mixing.time_to_mix import TimeToMix, steps_to_mix, worst_case, worst_so_far
 from mixbound.analyses.study import DEFAULT_EPSILON, Study
 from mixbound.chain import Chain, Label, Property
 from mixbound.core.bounds import Bound, Quantity, Side, exactly
@@ -77,9 +77,9 @@ def run(study: Study, options: Options) -> MixingSection:
     )
 
 
-def _from_start(study: Study, start: int) -> Timing:
+def _from_start(study: Study, start: int) -> TimeToMix:
     chain, bounds = study.chain, study.bounds
-    timing = Timing(study, study.epsilon, start, bounds)
+    timing = TimeToMix(study, study.epsilon, start, bounds)
     if chain.n == 1:
         bounds.add(*exactly(Quantity.FROM_START, 0, "one-state"))
     elif chain.period != 1 and study.law.log_pi[start] > -math.inf:

@@ -7,11 +7,11 @@ from typing import TypedDict
 
 import numpy as np
 
-from mixbound.analyses.mixing.evolution import TICK_BITS, Evolution, uniform_rate
-from mixbound.analyses.mixing.modes import Modes
+from mixbound.analyses.mixing.methods.evolution import TICK_BITS, Evolution, uniform_rate
+from mixbound.analyses.mixing.methods.slow_modes import SlowModes
+from mixbound.analyses.mixing.methods.stepping import Stepping, step_cost
 from mixbound.analyses.mixing.rules import decays, log_chi
-from mixbound.analyses.mixing.stepping import Stepping, step_cost
-from mixbound.analyses.mixing.timing import Timing
+from mixbound.analyses.mixing.time_to_mix import TimeToMix
 from mixbound.analyses.study import Study
 from mixbound.core.errors import OutOfTime
 from mixbound.core.rounding import HUGE, UNIT, exp_or_inf, finite, up
@@ -36,7 +36,7 @@ class CurvePoint(TypedDict):
     l2_bound: float | None
 
 
-def curve(timing: Timing, starts: np.ndarray) -> list[CurvePoint]:
+def curve(timing: TimeToMix, starts: np.ndarray) -> list[CurvePoint]:
     """Evenly spaced to past the time to mix, then on to its upper bound. A distance is the largest among `starts`."""
     study, upper = timing.study, timing.upper
     evolution = timing.evolution or _brief_steps(study, starts)
@@ -47,7 +47,7 @@ def curve(timing: Timing, starts: np.ndarray) -> list[CurvePoint]:
     with suppress(OutOfTime):
         _measure(points, grid, evolution, starts, covers)
         # Early on, the fast modes still matter. The ticks of `Wells` are not the chain's, so only its 0 is filled in.
-        early = len(list(takewhile(lambda point: point["tv"] is None, points[1:]))) * isinstance(evolution, Modes)
+        early = len(list(takewhile(lambda point: point["tv"] is None, points[1:]))) * isinstance(evolution, SlowModes)
         if early or points[0]["tv"] is None:
             _measure(points[: early + 1], grid, _brief_steps(study, starts), starts, covers)
         if not covers:
@@ -67,7 +67,7 @@ def _brief_steps(study: Study, starts: np.ndarray) -> Stepping:
     return Stepping(study, seconds / step_cost(study.chain, starts.size))
 
 
-def _grid(timing: Timing, evolution: Evolution) -> list[int]:
+def _grid(timing: TimeToMix, evolution: Evolution) -> list[int]:
     """In ticks, a power of two apart."""
     chain = evolution.chain
     span = timing.lower if 0 < timing.lower < math.inf else 16 if chain.discrete else 4 / uniform_rate(chain)
@@ -77,7 +77,7 @@ def _grid(timing: Timing, evolution: Evolution) -> list[int]:
     return [ticks for ticks in range(0, max(int(span), 4) + apart, apart) if evolution.time(ticks) < math.inf]
 
 
-def _tail(timing: Timing, last: float) -> list[float]:
+def _tail(timing: TimeToMix, last: float) -> list[float]:
     if not 0 < last < timing.upper <= HUGE / 2:
         return []
     times: list[float] = np.geomspace(float(last), float(timing.upper), _TAIL_POINTS + 1)[1:].tolist()
@@ -86,16 +86,16 @@ def _tail(timing: Timing, last: float) -> list[float]:
 
 def _measure(points: list[CurvePoint], grid: list[int], evolution: Evolution, starts: np.ndarray, covers: bool) -> None:
     """Fill in the distances, as far as `evolution` reaches."""
-    front = evolution.begin(starts)
+    walks = evolution.begin(starts)
     for point, ticks in zip(points, grid, strict=False):
         if ticks > evolution.horizon:
             return
         if ticks:
-            front = evolution.towards(front, ticks)
-        if front.error <= _SHOWN_ERROR or evolution.likely_error(front) <= _SHOWN_ERROR:
-            point["tv"], point["l2"] = min(front.furthest, 1.0), finite(largest_l2(front.laws, evolution.pi))
+            walks = evolution.towards(walks, ticks)
+        if walks.error <= _SHOWN_ERROR or evolution.likely_error(walks) <= _SHOWN_ERROR:
+            point["tv"], point["l2"] = min(walks.furthest, 1.0), finite(largest_l2(walks.laws, evolution.pi))
         if covers:
-            point["tv_bound"] = min(point["tv_bound"], up(front.furthest + front.error))
+            point["tv_bound"] = min(point["tv_bound"], up(walks.furthest + walks.error))
 
 
 def _l2_bounds(study: Study, start: int | None, times: list[float]) -> list[float]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixbound.analyses.mixing.stepping import Stepping, step_cost, steps_in
+from mixbound.analyses.mixing.methods.stepping import Stepping, step_cost, steps_in
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Bound, Quantity, Rigour, Side
 from mixbound.core.rounding import rounding_error, up

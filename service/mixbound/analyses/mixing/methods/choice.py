@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from mixbound.analyses.mixing.evolution import TICK_BITS, Evolution, uniform_rate
-from mixbound.analyses.mixing.modes import Modes, modes_cost, modes_cut
-from mixbound.analyses.mixing.perturbation import product_cost
-from mixbound.analyses.mixing.squaring import Squaring, most_levels
-from mixbound.analyses.mixing.stepping import Stepping, step_cost, steps_in
-from mixbound.analyses.mixing.wells import Wells, wells_cost
+from mixbound.analyses.mixing.methods.evolution import TICK_BITS, Evolution, uniform_rate
+from mixbound.analyses.mixing.methods.slow_modes import SlowModes, modes_cost, modes_cut
+from mixbound.analyses.mixing.methods.squaring import Squaring, most_levels
+from mixbound.analyses.mixing.methods.squaring_error import product_cost
+from mixbound.analyses.mixing.methods.stepping import Stepping, step_cost, steps_in
+from mixbound.analyses.mixing.methods.wells import Wells, wells_cost
 from mixbound.analyses.study import Study, shared
 from mixbound.core.errors import NotApplicable
 from mixbound.numerics.elimination import plan_elimination
@@ -42,7 +42,7 @@ def methods(study: Study, epsilon: float, start: int | None, least: float, time:
         with suppress(NotApplicable):
             early = max(least, time / 2) * (1 if chain.discrete else uniform_rate(chain))
             cut, most = modes_cut(study, early, epsilon), min(2 * cheapest, seconds)
-            found.append(Method(modes_cost(plan), lambda: Modes(study, plan, early, cut, most, start)))
+            found.append(Method(modes_cost(plan), lambda: SlowModes(study, plan, early, cut, most, start)))
     return sorted((method for method in found if method.cost <= seconds), key=lambda method: method.cost)
 
 

@@ -17,7 +17,7 @@ TICK_BITS = 30
 
 
 @dataclass(slots=True)
-class Front:
+class Walks:
     """The laws, one per row, of walks from `starts` after `ticks`. Each distance `tv` is right to within `error`."""
 
     ticks: int
@@ -27,9 +27,9 @@ class Front:
     furthest: float  # The largest of `tv`.
     error: float
 
-    def only(self, rows: np.ndarray) -> "Front":
+    def only(self, rows: np.ndarray) -> "Walks":
         """`rows` includes the furthest."""
-        return Front(self.ticks, self.starts[rows], self.laws[rows], self.tv[rows], self.furthest, self.error)
+        return Walks(self.ticks, self.starts[rows], self.laws[rows], self.tv[rows], self.furthest, self.error)
 
 
 class Evolution(ABC):
@@ -49,33 +49,33 @@ class Evolution(ABC):
     def time(self, ticks: int) -> float:
         return ticks * self.steps_per_tick if self.chain.discrete else ticks / 2**TICK_BITS / uniform_rate(self.chain)
 
-    def begin(self, starts: np.ndarray) -> Front:
+    def begin(self, starts: np.ndarray) -> Walks:
         laws = np.zeros((starts.size, self.chain.n))
         laws[np.arange(starts.size), starts] = 1.0
-        return Front(0, starts, laws, *total_variation(laws, self.pi), self.base_error)
+        return Walks(0, starts, laws, *total_variation(laws, self.pi), self.base_error)
 
     def next_starts(self, waiting: np.ndarray, ticks: int, epsilon: float) -> tuple[np.ndarray, np.ndarray]:
         """The starts to follow next, and those still waiting. Any that is proven mixed by `ticks` may be left out."""
         return waiting[: self.block], waiting[self.block :]
 
-    def towards(self, front: Front, ticks: int) -> Front:
+    def towards(self, walks: Walks, ticks: int) -> Walks:
         """The same walks at `ticks`, or as far on the way there as one advance takes them."""
-        return self.advance(front, (ticks - front.ticks).bit_length() - 1)
+        return self.advance(walks, (ticks - walks.ticks).bit_length() - 1)
 
-    def likely_error(self, front: Front) -> float:
+    def likely_error(self, walks: Walks) -> float:
         """A generous guess at the true error of the distances, where that is far below the proven one."""
-        return front.error
+        return walks.error
 
     def worst_distance(self, ticks: int) -> float:
         """An upper bound on the distance from any start, as good as comes cheaply."""
         return 1.0
 
-    def moved(self, front: Front, level: int, laws: np.ndarray, error: float) -> Front:
+    def moved(self, walks: Walks, level: int, laws: np.ndarray, error: float) -> Walks:
         distances = total_variation(laws, self.pi)
-        return Front(front.ticks + (1 << level), front.starts, laws, *distances, front.error + error)
+        return Walks(walks.ticks + (1 << level), walks.starts, laws, *distances, walks.error + error)
 
     @abstractmethod
-    def advance(self, front: Front, level: int) -> Front:
+    def advance(self, walks: Walks, level: int) -> Walks:
         """The same walks, 2^level ticks later."""
 
     @abstractmethod

@@ -1,64 +1,25 @@
-"""Bounds from how far a walk has to go, for chains too large or too slow to follow from every start."""
+"""Bounds from the time to arrive at the heaviest state or the closed class, for chains with a strong drift."""
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from mixbound.analyses.hitting.passage import Passage, by_elimination, passage_times
 from mixbound.analyses.mixing.rules import time_above, time_below, time_to_arrive, upper_bounds
-from mixbound.analyses.spectrum import bound_absolute_gap, slow_mode
-from mixbound.analyses.study import Study, shared
-from mixbound.chain import Chain, Property
+from mixbound.analyses.spectrum import bound_absolute_gap
+from mixbound.analyses.study import Study
+from mixbound.chain import Chain
 from mixbound.chain.derived import closed_class
 from mixbound.core.bounds import Bound, Quantity, Side
-from mixbound.core.errors import NotApplicable
 from mixbound.core.logarithms import log_sum
 from mixbound.core.rounding import HUGE, TINY, down, exp_or_inf, rounding_error, up
 from mixbound.numerics.elimination import plan_elimination
-from mixbound.numerics.mixing.hops import hops_from
 
 # The spectral bound grows with ln(1/π_min). Past this many nats, a detour by the heaviest state may well be shorter.
 _DEEP = 40.0
 _UNKNOWN_SPREAD = 1e50  # A standard deviation of this many means stands for any that is larger, or not known.
 _LOG_ROUNDING = 1e-12  # Of a few operations on logarithms of doubles.
-
-
-@shared
-def neighbours(study: Study) -> csr_array:
-    """Its pattern is that of the moves, ignoring direction."""
-    moves = study.chain.moves
-    return moves if study.chain.reversible else csr_array(moves + moves.T)
-
-
-@shared
-def far_apart(study: Study) -> tuple[int, int, int]:
-    """Two states that two breadth-first sweeps find far apart, and the hops between them."""
-    graph = neighbours(study)
-    first = int(hops_from(graph.indptr, graph.indices, int(study.law.log_pi.argmax())).argmax())
-    hops = hops_from(graph.indptr, graph.indices, first)
-    return first, int(hops.argmax()), int(hops.max())
-
-
-def diameter_bound(study: Study) -> Bound:
-    """Walks started d hops apart share no state while 2t < d."""
-    study.chain.require(Property.DISCRETE)
-    *ends, hops = far_apart(study)
-    witness = {"states": study.chain.names(ends)}
-    return Bound(Quantity.MIXING_TIME, Side.LOWER, (hops + 1) // 2, "diameter", witness=witness)
-
-
-@shared
-def likely_slowest(study: Study) -> list[int]:
-    """Starts that tend to be the worst, the likeliest first: the ends of the slowest mode, and remote states."""
-    starts = [int(study.law.log_pi.argmin()), *far_apart(study)[:2]]
-    with suppress(NotApplicable):
-        f = slow_mode(study).f
-        f = f - study.law.pi @ f
-        starts = sorted([int(f.argmax()), int(f.argmin())], key=lambda state: -abs(f[state])) + starts
-    return list(dict.fromkeys(starts))
 
 
 def arrival_bounds(study: Study, epsilon: float) -> Iterator[Bound]:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.sparse import csc_array, csr_array, diags_array, eye_array
 
-from mixbound.analyses.mixing.evolution import TICK_BITS, Evolution, Front, uniform_rate
-from mixbound.analyses.mixing.stepping import Stepping, step_cost
+from mixbound.analyses.mixing.methods.evolution import TICK_BITS, Evolution, Walks, uniform_rate
+from mixbound.analyses.mixing.methods.stepping import Stepping, step_cost
 from mixbound.analyses.spectrum.rules import twice_least_holding
 from mixbound.analyses.study import Study
 from mixbound.core.errors import NotApplicable
@@ -16,7 +16,7 @@ from mixbound.numerics.mixing.evolution import total_variation
 from mixbound.numerics.mixing.low_modes import LowModes, low_modes
 
 _DECAYED = 24.0  # Nats by which the modes that are left out have died by the time that matters.
-_TYPICAL, _MOST = 30, 250  # Modes.
+_TYPICAL, _MOST = 30, 250  # SlowModes.
 _REACH = 1e14  # Rounding swamps the modes once steps/√π(start) is this large.
 
 
@@ -34,7 +34,7 @@ def modes_cut(study: Study, steps: float, epsilon: float) -> float:
     return cut
 
 
-class Modes(Evolution):
+class SlowModes(Evolution):
     """B = √Π·P/√Π is within `_drift` of a symmetric matrix of which the vectors found are exact eigenvectors.
 
     That error is magnified by 1/√π(start). So where some states are very light, walks first take plain steps.
@@ -65,17 +65,17 @@ class Modes(Evolution):
     def stride(self, ticks: int) -> int:
         return max(self._first, ticks.bit_length() - 1)
 
-    def advance(self, front: Front, level: int) -> Front:
-        return self._at(front.starts, front.ticks + (1 << level))
+    def advance(self, walks: Walks, level: int) -> Walks:
+        return self._at(walks.starts, walks.ticks + (1 << level))
 
-    def likely_error(self, front: Front) -> float:
-        return float(self._errors(front.starts, front.ticks, proven=False).max())
+    def likely_error(self, walks: Walks) -> float:
+        return float(self._errors(walks.starts, walks.ticks, proven=False).max())
 
     def worst_distance(self, ticks: int) -> float:
         return min(1.0, float(self._cover(np.arange(self.chain.n), ticks)[1].max()))
 
-    def towards(self, front: Front, ticks: int) -> Front:
-        return self._at(front.starts, ticks)
+    def towards(self, walks: Walks, ticks: int) -> Walks:
+        return self._at(walks.starts, ticks)
 
     def next_starts(self, waiting: np.ndarray, ticks: int, epsilon: float) -> tuple[np.ndarray, np.ndarray]:
         """Measure a few starts, and let go of those so near a mixed one that they are mixed too."""
@@ -173,11 +173,11 @@ class Modes(Evolution):
         fast = growth * (drift * min(steps, 1 + 1 / self._fleeting) + math.exp(-self._rest * steps)) * lightness
         return self.base_error + self._lead_error + 0.501 * (slow + fast)
 
-    def _at(self, starts: np.ndarray, ticks: int) -> Front:
+    def _at(self, starts: np.ndarray, ticks: int) -> Walks:
         self.budget.check()
         laws = self._weights(starts, ticks) @ self._shapes
         error = float(self._errors(starts, ticks).max())
-        return Front(ticks, starts, laws, *total_variation(laws, self.pi), error)
+        return Walks(ticks, starts, laws, *total_variation(laws, self.pi), error)
 
     def _pay(self, cost: float) -> None:
         self.budget.spend(cost)

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mixbound.analyses.hitting.passage import Passage, by_elimination
-from mixbound.analyses.mixing.evolution import Front
-from mixbound.analyses.mixing.squaring import Squaring
+from mixbound.analyses.mixing.methods.evolution import Walks
+from mixbound.analyses.mixing.methods.squaring import Squaring
 from mixbound.analyses.spectrum.rules import twice_least_holding
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain, Law
@@ -68,29 +68,29 @@ class Wells(Squaring):
         super().__init__(study.of(self._reduction.jumps), epsilon)
         self.slowest = int(self._reduction.wells[self.slowest])
 
-    def begin(self, starts: np.ndarray) -> Front:
+    def begin(self, starts: np.ndarray) -> Walks:
         laws = self._reduction.committors[starts]
-        return Front(0, starts, laws, *total_variation(laws, self.pi), self.base_error + self._gap(0))
+        return Walks(0, starts, laws, *total_variation(laws, self.pi), self.base_error + self._gap(0))
 
     def next_starts(self, waiting: np.ndarray, ticks: int, epsilon: float) -> tuple[np.ndarray, np.ndarray]:
         """Any other start is a mixture of the wells."""
         return self._reduction.wells, waiting[:0]
 
-    def moved(self, front: Front, level: int, laws: np.ndarray, error: float) -> Front:
-        change = self._gap(front.ticks + (1 << level)) - self._gap(front.ticks)
-        return super().moved(front, level, laws, error + change + 8 * UNIT)
+    def moved(self, walks: Walks, level: int, laws: np.ndarray, error: float) -> Walks:
+        change = self._gap(walks.ticks + (1 << level)) - self._gap(walks.ticks)
+        return super().moved(walks, level, laws, error + change + 8 * UNIT)
 
-    def likely_error(self, front: Front) -> float:
-        return self._reduction.likely_error(self.time(front.ticks))
+    def likely_error(self, walks: Walks) -> float:
+        return self._reduction.likely_error(self.time(walks.ticks))
 
     def worst_distance(self, ticks: int) -> float:
-        front = self.begin(self._reduction.wells)
-        while front.ticks < ticks <= self.horizon:
-            front = self.towards(front, ticks)
-        return min(1.0, up(front.furthest + front.error))
+        walks = self.begin(self._reduction.wells)
+        while walks.ticks < ticks <= self.horizon:
+            walks = self.towards(walks, ticks)
+        return min(1.0, up(walks.furthest + walks.error))
 
-    def _first_laws(self, front: Front, power: np.ndarray) -> np.ndarray:
-        return front.laws.dot(power)
+    def _first_laws(self, walks: Walks, power: np.ndarray) -> np.ndarray:
+        return walks.laws.dot(power)
 
     def _gap(self, ticks: int) -> float:
         return self._reduction.error(self.time(ticks))

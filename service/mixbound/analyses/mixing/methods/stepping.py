@@ -6,7 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from mixbound.analyses.mixing.evolution import TICK_BITS, Evolution, Front, uniform_rate, uniformised
+from mixbound.analyses.mixing.methods.evolution import TICK_BITS, Evolution, Walks, uniform_rate, uniformised
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain
 from mixbound.core.rounding import rounding_error
@@ -50,9 +50,9 @@ class Stepping(Evolution):
     def stride(self, ticks: int) -> int:
         return max(0 if self.chain.discrete else TICK_BITS + 4, ticks.bit_length() - 4)
 
-    def advance(self, front: Front, level: int) -> Front:
-        laws, error = self._apply(self._forward, front.laws.T.copy(), level)
-        return self.moved(front, level, np.ascontiguousarray(laws.T), error)
+    def advance(self, walks: Walks, level: int) -> Walks:
+        laws, error = self._apply(self._forward, walks.laws.T.copy(), level)
+        return self.moved(walks, level, np.ascontiguousarray(laws.T), error)
 
     def expect(self, functions: np.ndarray, level: int) -> tuple[np.ndarray, float]:
         """The mean of each column after 2^level ticks, from each start, and the error of the laws it is taken over."""

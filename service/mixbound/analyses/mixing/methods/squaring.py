@@ -5,8 +5,8 @@ Each power is rescaled to be a chain of its own, so rounding only changes its en
 
 import numpy as np
 
-from mixbound.analyses.mixing.evolution import TICK_BITS, Evolution, Front, uniformised
-from mixbound.analyses.mixing.perturbation import CALM_ERROR, CalmTest, Perturbation, product_cost
+from mixbound.analyses.mixing.methods.evolution import TICK_BITS, Evolution, Walks, uniformised
+from mixbound.analyses.mixing.methods.squaring_error import CALM_ERROR, CalmTest, Perturbation, product_cost
 from mixbound.analyses.study import Study
 from mixbound.core.rounding import TINY, UNIT, rounding_error
 from mixbound.numerics.mixing.evolution import rescale_rows
@@ -43,25 +43,25 @@ class Squaring(Evolution):
     def stride(self, ticks: int) -> int:
         return max(0, self._top - 1)
 
-    def advance(self, front: Front, level: int) -> Front:
+    def advance(self, walks: Walks, level: int) -> Walks:
         if level not in self._powers:
-            return self.advance(self.advance(front, level - 1), level - 1)
+            return self.advance(self.advance(walks, level - 1), level - 1)
         self.budget.check()
         power = self._powers[level]
-        laws = front.laws.dot(power) if front.ticks else self._first_laws(front, power)
-        return self.moved(front, level, laws, self._errors[level])
+        laws = walks.laws.dot(power) if walks.ticks else self._first_laws(walks, power)
+        return self.moved(walks, level, laws, self._errors[level])
 
-    def likely_error(self, front: Front) -> float:
+    def likely_error(self, walks: Walks) -> float:
         """Each squaring's worst rounding, without the factor of n·log t that the proofs add."""
-        rounding = self._perturbation.given + self._perturbation.rounding * front.ticks.bit_length()
-        return min(front.error, self.base_error + rounding)
+        rounding = self._perturbation.given + self._perturbation.rounding * walks.ticks.bit_length()
+        return min(walks.error, self.base_error + rounding)
 
     def worst_distance(self, ticks: int) -> float:
         level = min(ticks.bit_length() - 1, self._top)
         return self._distances[level] + self._errors[level] + self.base_error if ticks else 1.0
 
-    def _first_laws(self, front: Front, power: np.ndarray) -> np.ndarray:
-        return power[front.starts]
+    def _first_laws(self, walks: Walks, power: np.ndarray) -> np.ndarray:
+        return power[walks.starts]
 
     def _first_power(self) -> tuple[np.ndarray, Perturbation]:
         chain, n, steps = self.chain, self.chain.n, self.steps_per_tick

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixbound.analyses.mixing import rules
-from mixbound.analyses.mixing.evolution import Evolution
-from mixbound.analyses.mixing.methods import kept_powers, methods, powers
-from mixbound.analyses.mixing.perturbation import product_cost
-from mixbound.analyses.mixing.reach import arrival_bounds, diameter_bound, likely_slowest
-from mixbound.analyses.mixing.search import Search
-from mixbound.analyses.mixing.sketch import sketched_bound
-from mixbound.analyses.mixing.squaring import Squaring
-from mixbound.analyses.mixing.stepping import Stepping, step_cost, steps_in
+from mixbound.analyses.mixing.arrival import arrival_bounds
+from mixbound.analyses.mixing.bisection import Bisection
+from mixbound.analyses.mixing.methods.choice import kept_powers, methods, powers
+from mixbound.analyses.mixing.methods.evolution import Evolution
+from mixbound.analyses.mixing.methods.squaring import Squaring
+from mixbound.analyses.mixing.methods.squaring_error import product_cost
+from mixbound.analyses.mixing.methods.stepping import Stepping, step_cost, steps_in
+from mixbound.analyses.mixing.random_functions import sketched_bound
+from mixbound.analyses.mixing.starts import diameter_bound, likely_slowest
 from mixbound.analyses.spectrum import bound_absolute_gap
 from mixbound.analyses.spectrum.nonreversible import nonreversible_section
 from mixbound.analyses.study import Study, shared
@@ -37,7 +38,7 @@ _ODD_PERIODS = 5 * 7 * 9 * 11
 
 
 @dataclass
-class Timing:
+class TimeToMix:
     """`start` is None for the worst start."""
 
     study: Study
@@ -67,7 +68,7 @@ class Timing:
         settled = self.study.chain.discrete and self.evolution is not None
         return (settled and self.upper <= self.lower + 1) or self.bounds.value(self.quantity) is not None
 
-    def run(self) -> "Timing":
+    def run(self) -> "TimeToMix":
         study = self.study
         if study.chain.n <= _SMALL:
             self._search(powers(study, self.epsilon))
@@ -124,7 +125,7 @@ class Timing:
         steps = min(seconds, budget.allowance / 2) / step_cost(chain)
         if steps_in(chain, self.lower) > steps:
             return None
-        search = Search(Stepping(self.study, steps), self.epsilon)
+        search = Bisection(Stepping(self.study, steps), self.epsilon)
         for start in likely_slowest(self.study) if self.start is None else [self.start]:
             self._follow(search, start, everything=self.start is not None)
             spent = steps_in(chain, self.lower)
@@ -144,13 +145,13 @@ class Timing:
         first = self.start
         if first is None:
             first = evolution.slowest if isinstance(evolution, Squaring) else self.slowest
-        search = Search(evolution, self.epsilon)
+        search = Bisection(evolution, self.epsilon)
         self._follow(search, first or 0, everything=True)
         close = self._within(1 + 2 * ONE_PERCENT) and not evolution.hurried
         if search.mixed and close and self.bounds.value(self.quantity) is None:
-            self._estimate(Search(evolution, self.epsilon, proven=False), search.slowest or 0)
+            self._estimate(Bisection(evolution, self.epsilon, proven=False), search.slowest or 0)
 
-    def _follow(self, search: Search, start: int, everything: bool) -> None:
+    def _follow(self, search: Bisection, start: int, everything: bool) -> None:
         try:
             self._walk(search, start, everything)
             if everything:
@@ -164,14 +165,14 @@ class Timing:
         if everything and search.mixed is not None:
             self.evolution = search.evolution
 
-    def _walk(self, search: Search, start: int, everything: bool) -> None:
+    def _walk(self, search: Bisection, start: int, everything: bool) -> None:
         all_starts = everything and self.start is None
         if not (all_starts and self.study.chain.n <= _TINY):
             search.follow(np.array([start]))
         if all_starts:
             search.follow_all()
 
-    def _estimate(self, search: Search, start: int) -> None:
+    def _estimate(self, search: Bisection, start: int) -> None:
         """The proven errors are far above the true ones, so the likely errors may yet leave six digits."""
         self._walk(search, start, everything=True)
         search.close_in()
@@ -194,7 +195,7 @@ class Timing:
         if chain.n > _SMALL and not self._within(_LOOSE):
             self.bounds.add(*sketched_bound(study, self.lower, self.upper, self.epsilon, self._patience()))
         if self.epsilon < _RESOLVED and not self._within(_LOOSE):
-            coarse = Timing(study, _RESOLVED, None, Combiner()).run().bounds.upper(self.quantity)
+            coarse = TimeToMix(study, _RESOLVED, None, Combiner()).run().bounds.upper(self.quantity)
             if coarse:
                 time = coarse.value * math.ceil(up(math.log(2 * self.epsilon) / math.log(2 * _RESOLVED)))
                 time = time if chain.discrete else up(time)
@@ -202,13 +203,13 @@ class Timing:
 
 
 @shared
-def worst_so_far(study: Study) -> Timing:
+def worst_so_far(study: Study) -> TimeToMix:
     """Kept apart from the search, so that a deadline does not take it along."""
-    return Timing(study, study.epsilon, None, study.bounds)
+    return TimeToMix(study, study.epsilon, None, study.bounds)
 
 
 @shared
-def worst_case(study: Study) -> Timing:
+def worst_case(study: Study) -> TimeToMix:
     """Add the mixing time's bounds to the study."""
     study.chain.require(Property.SEVERAL_STATES, Property.APERIODIC)
     return worst_so_far(study).run()
@@ -225,7 +226,7 @@ def steps_to_mix(study: Study, epsilon: float, start: int | None = None) -> Boun
     if start is None and epsilon == study.epsilon:
         timing = worst_case(study)
     else:
-        timing = Timing(study, min(epsilon, 0.49), start, Combiner()).run()
+        timing = TimeToMix(study, min(epsilon, 0.49), start, Combiner()).run()
     if bound := timing.bounds.upper(timing.quantity):
         return bound
     if start is not None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixbound.analyses.mixing.evolution import Evolution, Front
+from mixbound.analyses.mixing.methods.evolution import Evolution, Walks
 from mixbound.core.bounds import Bound, Quantity, Side
 from mixbound.core.rounding import down, up
 
@@ -16,7 +16,7 @@ _WORTH_THINNING = 1024  # With fewer entries, a mixed walk costs less to carry a
 _PERHAPS, _SURELY = 1, -1
 
 
-class Search:
+class Bisection:
     """The slowest of the walks followed so far is unmixed at `unmixed`; all are mixed at `mixed`.
 
     That is `proven`, or else rests on the errors that distances are likely to have, and serves only as an estimate.
@@ -24,7 +24,7 @@ class Search:
 
     def __init__(self, evolution: Evolution, epsilon: float, proven: bool = True) -> None:
         self.evolution, self.epsilon, self.proven = evolution, epsilon, proven
-        self.unmixed: Front | None = None
+        self.unmixed: Walks | None = None
         self.mixed: int | None = 0
         self._latest = (-1, 0.0)  # The time and distance of `unmixed`.
 
@@ -32,12 +32,12 @@ class Search:
         """Cheapest when slower starts came first: these then only need checking at the time already found."""
         if self.mixed is None or not starts.size:
             return
-        front = self._still_unmixed(self.evolution.begin(starts), _PERHAPS)
-        while front and front.ticks < self.mixed:
-            front = self._still_unmixed(self.evolution.towards(front, self.mixed), _PERHAPS)
-        if front:
+        walks = self._still_unmixed(self.evolution.begin(starts), _PERHAPS)
+        while walks and walks.ticks < self.mixed:
+            walks = self._still_unmixed(self.evolution.towards(walks, self.mixed), _PERHAPS)
+        if walks:
             self.mixed = None  # In case the deadline passes.
-            self.mixed = self._crossing(front, _PERHAPS)
+            self.mixed = self._crossing(walks, _PERHAPS)
 
     def follow_all(self) -> None:
         n = self.evolution.chain.n
@@ -51,9 +51,9 @@ class Search:
 
     def close_in(self) -> None:
         """Where error leaves the two times apart, bring them as close as it allows."""
-        front = self.unmixed
-        if front and not (self.mixed and self.mixed - front.ticks <= max(1, front.ticks >> _CLOSE_BITS)):
-            self._crossing(front, _SURELY)
+        walks = self.unmixed
+        if walks and not (self.mixed and self.mixed - walks.ticks <= max(1, walks.ticks >> _CLOSE_BITS)):
+            self._crossing(walks, _SURELY)
 
     @property
     def slowest(self) -> int | None:
@@ -73,39 +73,39 @@ class Search:
             value = time if self.evolution.chain.discrete or not self.mixed else up(time)
             yield Bound(quantity, Side.UPPER, value, self.evolution.theorem)
 
-    def _crossing(self, front: Front, doubt: int) -> int | None:
+    def _crossing(self, walks: Walks, doubt: int) -> int | None:
         """Stride on until the walks have mixed, then halve the last stride. None if they cannot be seen to mix."""
         while True:
-            level = self.evolution.stride(front.ticks)
-            if front.ticks + (1 << level) > self.evolution.horizon:
+            level = self.evolution.stride(walks.ticks)
+            if walks.ticks + (1 << level) > self.evolution.horizon:
                 return None
-            moved = self.evolution.advance(front, level)
+            moved = self.evolution.advance(walks, level)
             ahead = self._still_unmixed(moved, doubt)
             if ahead is None:
                 break
             if doubt == _PERHAPS and ahead.furthest < self._error(ahead) - self.epsilon:
                 return None  # Only error is left.
-            front = ahead
+            walks = ahead
         mixed = moved.ticks
-        while level > max(0, front.ticks.bit_length() - _SIGNIFICANT_BITS):
+        while level > max(0, walks.ticks.bit_length() - _SIGNIFICANT_BITS):
             level -= 1
-            ahead = self._still_unmixed(self.evolution.advance(front, level), doubt)
+            ahead = self._still_unmixed(self.evolution.advance(walks, level), doubt)
             if ahead:
-                front = ahead
+                walks = ahead
             else:
-                mixed = front.ticks + (1 << level)
+                mixed = walks.ticks + (1 << level)
         return mixed
 
-    def _still_unmixed(self, front: Front, doubt: int) -> Front | None:
-        error = self._error(front)
+    def _still_unmixed(self, walks: Walks, doubt: int) -> Walks | None:
+        error = self._error(walks)
         threshold = self.epsilon - doubt * error
-        if front.furthest <= threshold:
+        if walks.furthest <= threshold:
             return None
-        if front.laws.size > _WORTH_THINNING and front.tv.size > 1:
-            front = front.only(~(front.tv <= threshold))
-        if front.furthest - error > self.epsilon and (front.ticks, front.furthest) > self._latest:
-            self.unmixed, self._latest = front, (front.ticks, front.furthest)
-        return front
+        if walks.laws.size > _WORTH_THINNING and walks.tv.size > 1:
+            walks = walks.only(~(walks.tv <= threshold))
+        if walks.furthest - error > self.epsilon and (walks.ticks, walks.furthest) > self._latest:
+            self.unmixed, self._latest = walks, (walks.ticks, walks.furthest)
+        return walks
 
-    def _error(self, front: Front) -> float:
-        return front.error if self.proven else self.evolution.likely_error(front)
+    def _error(self, walks: Walks) -> float:
+        return walks.error if self.proven else self.evolution.likely_error(walks)
