@@ -41,8 +41,8 @@ def draw(title: str, paint: Callable[[Axes], str]) -> Plot:
     """`paint` fills the axes and returns the caption."""
     with _ONE_AT_A_TIME, matplotlib.rc_context(_STYLE | {"svg.hashsalt": title}), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")  # The browser's fonts draw the labels, not Matplotlib's.
-        figure = Figure(figsize=(5.2, 3.3), layout="constrained")
-        caption = paint(figure.add_subplot())
+        figure = Figure(figsize=(5.2, 3.3))
+        caption = paint(figure.add_axes((0.16, 0.14, 0.8, 0.73)))  # A layout engine would draw it all twice.
         text = io.StringIO()
         figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     svg = text.getvalue()
@@ -50,9 +50,9 @@ def draw(title: str, paint: Callable[[Axes], str]) -> Plot:
     return Plot(title, caption, svg[svg.index("<svg") :].replace(' target="_blank">', ">"))
 
 
-def legend_above(axes: Axes, columns: int) -> None:
+def legend_above(axes: Axes) -> None:
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderpad=0, columnspacing=1)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderpad=0, columnspacing=1)
 
 
 def log10(value: float | None) -> float:

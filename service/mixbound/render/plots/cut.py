@@ -44,6 +44,7 @@ def drawing(report: Json, axes: Axes) -> str:
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.12)
     axes.set_axis_off()
+    axes.set_position((0.02, 0.02, 0.96, 0.96))
     highlight = " Yellow marks the routing's busiest edges." if busiest else ""
     return (
         f"Orange edges cross the best cut, and orange states are its lighter side. Size shows probability.{highlight}"
@@ -59,6 +60,6 @@ def profile(report: Json, axes: Axes) -> str:
     axes.set(xlabel="states on one side", ylabel="flow / mass (log scale)")
     axes.locator_params(axis="x", nbins=5)
     axes.ticklabel_format(axis="x", style="plain")
-    legend_above(axes, 3)
+    legend_above(axes)
     label_decades(axes.yaxis)
     return "The states are sorted by the slowest mode and cut at each place. A dip is a bottleneck."

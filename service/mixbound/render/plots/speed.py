@@ -10,6 +10,7 @@ from mixbound.render.outline import Json, shortened
 from mixbound.render.plots.canvas import BLUE, GREY, ORANGE, label_decades, legend_above, log10
 
 _MAX_EIGENVALUES = 200
+_LETTER_WIDTH = 0.014  # As a share of the figure's.
 
 
 def bounds_on_gap(report: Json) -> list[Json]:
@@ -27,10 +28,12 @@ def gap_bounds(report: Json, axes: Axes) -> str:
     axes.set_yticks(range(len(bounds)), [bound["theorem"] for bound in bounds])
     for label, bound in zip(axes.get_yticklabels(), bounds, strict=True):
         label.set_url(f"#theorem-{bound['theorem']}")
+    left = 0.03 + _LETTER_WIDTH * max(len(bound["theorem"]) for bound in bounds)
+    axes.set_position((left, 0.14, 0.96 - left, 0.78))
     axes.set_ylim(-0.7, len(bounds) - 0.3)
     axes.grid(axis="y", alpha=0.25)
     axes.set_xlabel("gap (log scale)")
-    legend_above(axes, 2)
+    legend_above(axes)
     label_decades(axes.xaxis)
     return "The gap lies on the grey line or band. The nearer a mark is to it, the tighter that theorem is here."
 
@@ -58,7 +61,7 @@ def distance(report: Json, axes: Axes) -> str:
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=discrete and unit == 1))
     axes.set_xlabel(("steps" if discrete else "time") + (f" (in units of {number(unit)})" if unit > 1 else ""))
     axes.set_ylabel("distance (log scale)")
-    legend_above(axes, 2)
+    legend_above(axes)
     start = "the worst start" if mixing["curve_start"] is None else f"state {shortened(mixing['curve_start'])}"
     upright = "" if time["upper"] is None else " The upright line or band holds the mixing time."
     return f"From {start}. The level line is ε = {mixing['epsilon']:g}.{upright}"
