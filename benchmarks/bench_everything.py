@@ -1,5 +1,6 @@
 """Every chain type, analysis and format through every interface, and how time and memory grow with size."""
 
+import io
 import json
 import subprocess
 import sys
@@ -7,16 +8,18 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import mixbound
-from benchmarks.chains import CHAINS, Spec
+from benchmarks.chains import CHAINS, Spec, on_cube
 from benchmarks.harness import table, target, timed
-from mixbound.engine import warm_up
+from mixbound import engine, sources
 from mixbound.render import MEDIA_TYPES, render
 from tests.support.service import Service
 
@@ -30,15 +33,24 @@ def width(interval: Any) -> str | float:
     return interval["upper"] / interval["lower"] if interval["upper"] and interval["lower"] else "one-sided"
 
 
+def command_line(*arguments: object, sent: bytes = b"") -> bytes:
+    return subprocess.check_output([sys.executable, "-m", "mixbound", "analyze", *map(str, arguments)], input=sent)
+
+
+def floor(chain: Spec) -> float:
+    """Seconds for one step of the chain, as a SciPy product."""
+    moves = sources.build(engine.validate({"chain": chain}).chain).moves
+    return timed(partial(moves.dot, np.ones(moves.shape[0])), repeats=20)[0]
+
+
 def three_ways(service: Service, request: Spec) -> tuple[list[float], Any]:
     """Seconds through the library, HTTP and the command line, which must all give one answer."""
     body = json.dumps(request).encode()
     library, report = timed(lambda: mixbound.analyze(request), enough=0.05)
     http, answer = timed(lambda: service.post(body), repeats=1)
-    command = [sys.executable, "-m", "mixbound", "analyze", "-", "--json"]
-    cli, done = timed(lambda: subprocess.run(command, input=body, capture_output=True, check=True), repeats=1)
+    cli, printed = timed(lambda: command_line("-", "--json", sent=body), repeats=1)
     assert report["complete"] and not answer.json["cached"]
-    for other in (answer.json["report"], json.loads(done.stdout)):
+    for other in (answer.json["report"], json.loads(printed)):
         for name in ("gap", "absolute_gap", "conductance", "mixing_time"):
             assert (other[name]["lower"] or 0) <= (report[name]["upper"] or np.inf)
             assert (report[name]["lower"] or 0) <= (other[name]["upper"] or np.inf)
@@ -51,7 +63,7 @@ def default_reports(service: Service, slowest: list[float]) -> Iterator[list[obj
             times, report = three_ways(service, {"chain": chain})
             slowest.append(report["seconds"])
             widths = [width(report[quantity]) for quantity in ("gap", "conductance", "mixing_time")]
-            yield [name, f"{report['chain']['states']:,}", *times, *widths]
+            yield [name, f"{report['chain']['states']:,}", *times, round(times[0] / floor(chain)), *widths]
 
 
 def other_analyses(service: Service) -> Iterator[list[object]]:
@@ -73,7 +85,7 @@ def other_analyses(service: Service) -> Iterator[list[object]]:
 
 def alone(name: str, size: int) -> tuple[float, float, Any]:
     """In a process of its own: seconds, peak GiB and the report."""
-    warm_up()
+    engine.warm_up()
     chain = CHAINS[name](size)
     started = time.perf_counter()
     report = dict(mixbound.analyze(chain))
@@ -111,31 +123,48 @@ def growth() -> Any:
     return report
 
 
-def formats(largest: Any) -> None:
-    rows = []
-    for report in (*(mixbound.analyze(CHAINS["metropolis, cube"](size)) for size in SIZES[:2]), largest):
-        rendered = {
-            form: timed(lambda form=form, report=report: render(report, form), enough=2) for form in MEDIA_TYPES
-        }
-        rows.append(
-            [
-                f"{report['chain']['states']:,}",
-                *(1e3 * s for s, _ in rendered.values()),
-                len(rendered["html"][1].encode()) / 1e3,
-            ]
-        )
-    table("Formats", ["states", *(f"{form}, ms" for form in MEDIA_TYPES), "page, kB"], rows)
-    target("A million-state page, seconds", rendered["html"][0], at_most=2)
-    target("A million-state page, MB", rows[-1][-1] / 1e3, at_most=1)
+def plain_plots(count: int) -> None:
+    for _ in range(count):
+        figure = Figure(figsize=(5.2, 3.3))
+        figure.add_subplot().plot(range(10))
+        figure.savefig(io.StringIO(), format="svg")
+
+
+def format_rows(service: Service, largest: Any) -> Iterator[list[object]]:
+    """Rendering alone, its floor, and then a whole request. The service has the report in its cache by then."""
+    for size in (*SIZES[:2], None):
+        request = size and {"chain": on_cube(size)}
+        report = mixbound.analyze(request) if request else largest
+        for form in MEDIA_TYPES:
+            seconds, text = timed(partial(render, report, form), enough=1)
+            plots = text.count("<svg")
+            floor, _ = timed(partial(plain_plots, plots) if plots else partial(json.dumps, report, indent=2))
+            whole: list[object] = ["", ""]
+            if request:
+                body = json.dumps(request).encode()
+                http, answer = timed(partial(service.call, "POST", f"/v1/bounds?format={form}", body), enough=3)
+                cli, printed = timed(partial(command_line, "-", "--format", form, sent=body), repeats=1)
+                assert all(report["summary"][:20].encode() in output for output in (answer.body, printed))
+                whole = [1e3 * http, 1e3 * cli]
+            yield [form, f"{report['chain']['states']:,}", len(text.encode()) / 1e3, 1e3 * seconds, 1e3 * floor, *whole]
+
+
+def formats(service: Service, largest: Any) -> None:
+    rows = list(format_rows(service, largest))
+    columns = ["format", "states", "kB", "rendering", "floor", "HTTP, from the cache", "command line"]
+    table("Formats: milliseconds", columns, rows)
+    [*_, (_, _, kilobytes, milliseconds, *_)] = (row for row in rows if row[0] == "html")
+    target("A million-state page, seconds", milliseconds / 1e3, at_most=2)
+    target("A million-state page, MB", kilobytes / 1e3, at_most=1)
 
 
 def main() -> None:
-    warm_up()
+    engine.warm_up()
     interfaces, slowest = ["states", "library", "HTTP", "command line"], []
     with tempfile.TemporaryDirectory() as folder, Service(folder) as service:
-        columns = ["chain", *interfaces, "gap", "conductance", "mixing time"]
+        columns = ["chain", *interfaces, "library, in steps", "gap", "conductance", "mixing time"]
         table("Default reports: seconds, and each interval's upper/lower", columns, default_reports(service, slowest))
         target("Slowest default report, seconds", max(slowest), at_most=60)
         columns = ["analysis", *interfaces, "skipped"]
         table("The other analyses, on Metropolis over a cube: seconds", columns, other_analyses(service))
-    formats(growth())
+        formats(service, growth())

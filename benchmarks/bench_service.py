@@ -21,7 +21,7 @@ from redis import Redis
 from benchmarks.harness import table, target
 from mixbound.api.server import Server
 from tests.support.service import Service, TcpStore, Worker, eventually
-from tests.support.workloads import routing
+from tests.support.workloads import queued, routing, tiny
 
 CONNECTIONS = 16
 ROUNDS = 3
@@ -154,6 +154,20 @@ def sweep(api: Service, seed: int) -> tuple[float, list[float]]:
     return seconds, [point["report"]["gap"]["value"] for point in report["points"]]
 
 
+def short_jobs(api: Service) -> None:
+    """What the queue adds to work that is over in milliseconds."""
+    requests = [queued() for _ in range(50)]
+    runs = [timed_post(api, request) for request in requests]
+    vary = {"/chain/laziness": np.linspace(0, 0.5, 200).tolist()}
+    seconds, report = timed_post(api, {"request": tiny(), "vary": vary}, "/v1/sweeps")
+    computing = sum(point["report"]["seconds"] for point in report["points"])
+    rows = [
+        ["a queued request, median", *(1e3 * np.median([(whole, found["seconds"]) for whole, found in runs], axis=0))],
+        ["each point of a 200-point sweep", 1e3 * seconds / 200, 1e3 * computing / 200],
+    ]
+    table("Short jobs on one worker: milliseconds", ["what", "in all", "of which computing"], rows)
+
+
 def store_cost(store: TcpStore) -> np.ndarray:
     """Seconds that Redis has spent on a processor, and bytes that it has received and sent."""
     facts, cpu = store.redis.info("stats"), psutil.Process(store.process.pid).cpu_times()
@@ -210,6 +224,7 @@ def main() -> None:
         Worker(Path(name) / "first", store.url, env=ONE_THREAD) as first,
     ):
         small_requests(api, store)
+        short_jobs(api)
         two_workers(api, store, first)
 
 

@@ -22,10 +22,13 @@ def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) 
     """Print a Markdown table, row by row as they are measured."""
     print(f"\n### {title}\n\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     for row in rows:
-        print(
-            "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row) + " |",
-            flush=True,
-        )
+        print(f"| {' | '.join(map(_written, row))} |", flush=True)
+
+
+def _written(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{float(f'{cell:.3g}'):,.0f}" if 999 < cell < 1e9 else f"{cell:.3g}"
+    return f"{cell:,}" if type(cell) is int else str(cell)
 
 
 def target(what: str, measured: float | Sequence[float], *, at_least: float = 0, at_most: float = float("inf")) -> None:

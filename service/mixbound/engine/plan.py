@@ -41,7 +41,7 @@ def run(request: Request, budget: Budget | None = None) -> Report:
         if section is not None:
             sections[name] = section
     study.settle()
-    return assemble(study, sections, time.perf_counter() - started)
+    return assemble(study, sections, started)
 
 
 def _attempt(name: str, study: Study, options: Options) -> Mapping[str, Any] | None:

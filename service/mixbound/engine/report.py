@@ -1,6 +1,7 @@
 """The report: its shape, and how a finished study becomes one."""
 
 import math
+import time
 from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict
 
@@ -71,7 +72,8 @@ class Report(TypedDict):
     version: str
 
 
-def assemble(study: Study, sections: Mapping[str, Mapping[str, Any]], seconds: float) -> Report:
+def assemble(study: Study, sections: Mapping[str, Mapping[str, Any]], started: float) -> Report:
+    """`started` is by `time.perf_counter`."""
     try:
         law = study.law
     except (NotApplicable, OutOfTime):
@@ -86,7 +88,7 @@ def assemble(study: Study, sections: Mapping[str, Mapping[str, Any]], seconds: f
         "skipped": study.skipped,
         "notes": study.notes,
         "complete": not study.budget.cut_short,
-        "seconds": round(seconds, 6),
+        "seconds": round(time.perf_counter() - started, 6),
         "version": VERSION,
     }
     exits = study.chain.exits
