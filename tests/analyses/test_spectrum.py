@@ -8,8 +8,9 @@ import pytest
 from scipy.sparse import csr_array, diags_array, eye_array, kron
 
 from mixbound import engine
+from mixbound.chain import law
 from mixbound.core.budget import Budget
-from tests.support.chains import random_case
+from tests.support.chains import Case, random_case
 from tests.support.exact import mp
 
 
@@ -159,6 +160,19 @@ def test_a_nearly_periodic_cube(loop):
     moves = csr_array((np.ones(13 * 2**13), (states.repeat(13), (states[:, None] ^ 1 << np.arange(13)).ravel())))
     found = report({"type": "matrix", "matrix": moves * ((1 - loop) / 13) + loop * eye_array(2**13)}, Budget(5))
     assert_pinned(found["absolute_gap"], 2 * loop)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_absolute_gap_of_a_chain_that_is_only_nearly_reversible(seed, monkeypatch):
+    """The tolerance is widened until the current shows. Flat rings have double eigenvalues, which it moves most."""
+    monkeypatch.setattr(law, "_CYCLE_ROUNDING", 1e-3)
+    rng, ring = np.random.default_rng(seed), np.roll(np.eye(5 + seed % 2), 1, axis=1)
+    weights = ring * 10.0 ** (-rng.choice([0, 1e-4, 20]) * rng.random(ring.shape))
+    weights = weights * (1 + 2e-5) + weights.T + rng.choice([1e-9, 0.1, 3]) * np.diag(weights.sum(axis=1))
+    case = Case(weights / weights.sum(axis=1, keepdims=True))
+    found = report(case.spec)
+    assert found["chain"]["reversible"] and not case.exact.violations(found["bounds"])
+    assert found["absolute_gap"]["upper"] < 1.02 * found["absolute_gap"]["lower"]
 
 
 def test_a_star_and_a_complete_graph():

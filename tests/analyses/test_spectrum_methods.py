@@ -9,14 +9,19 @@ from scipy.sparse import csr_array
 
 from mixbound.analyses.spectrum import slow_mode, thinned
 from mixbound.analyses.spectrum.absolute import double_cover
-from mixbound.analyses.spectrum.factorised import by_elimination
+from mixbound.analyses.spectrum.factorised import by_bisection, by_elimination
 from mixbound.analyses.spectrum.gap import plan_inertia
 from mixbound.analyses.spectrum.iterated import by_deflation, by_lanczos
 from mixbound.analyses.spectrum.search import FarSearch, Search, Tools
 from mixbound.analyses.spectrum.thinned import by_thinning
 from mixbound.core.bounds import Bound, Quantity, Side
-from mixbound.numerics.spectral import lanczos, tridiagonal
+from mixbound.core.budget import Budget
+from mixbound.numerics.elimination import plan_elimination
+from mixbound.numerics.spectral import lanczos, recurrence, tridiagonal
+from mixbound.numerics.spectral.ldl import Ldl
+from mixbound.numerics.spectral.line import Line
 from mixbound.numerics.spectral.network import Network
+from mixbound.numerics.spectral.probe import probe
 from tests.support.chains import Case, random_case
 from tests.support.exact import mp
 
@@ -83,10 +88,51 @@ def test_sparse_fronts_against_lapack(seed, decades):
     below, above = values * (1 - 1e-8) - 1e-14, values * (1 + 1e-8) + 1e-14
     assert inertia.proves_gap_above(below[1]) and not inertia.proves_gap_above(above[1])
     assert inertia.proves_gap_below(above[1]) and not inertia.proves_gap_below(below[1])
-    assert inertia.proves_all_below(above[-1]) and not inertia.proves_all_below(below[-1])
+    assert above[-1] <= inertia.ceiling(above[-1]) < above[-1] + 1e-10 and inertia.ceiling(below[-1]) == math.inf
     assert below[1] < 1e-9 or inertia.plain_lower_bound(below[1]) >= below[1] - 1e-7
     assert inertia.plain_lower_bound(above[1] + 1e-9) is None
     assert inertia.count_below((values[4] + values[5]) / 2) == 5
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_bisection_along_a_shuffled_line(seed):
+    rng = np.random.default_rng(seed)
+    n, decades = int(rng.integers(2, 9)), rng.choice([0, 1, 12, 60])
+    order, rates = rng.permutation(n), np.zeros((n, n))
+    rates[order[:-1], order[1:]], rates[order[1:], order[:-1]] = 10.0 ** (-decades * rng.random((2, n - 1)))
+    case = Case(rates, continuous=True)
+    study, search = start(case)
+    by_bisection(search, Line(search.network, probe(search.network).hops))
+    assert not case.exact.violations(study.bounds.listed())
+    assert study.bounds.value(Quantity.GAP) == pytest.approx(float(case.exact.gap), rel=2e-7, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_plain_count_holds_however_small_its_pivots(seed):
+    """Each shift is nearly an eigenvalue of the states that are eliminated first."""
+    rng = np.random.default_rng(seed)
+    matrix = np.triu(rng.uniform(-1, 1, (90, 90)) * (rng.random((90, 90)) < rng.choice([0.03, 0.1, 1])))
+    matrix = (matrix + matrix.T) / 4
+    plan = plan_elimination(csr_array(matrix - np.diag(matrix.diagonal())), math.inf)
+    ldl, values = Ldl.of(csr_array(matrix), plan, Budget()), np.linalg.eigvalsh(matrix)
+    ordered = matrix[plan.order][:, plan.order]
+    for shift in [*np.linalg.eigvalsh(ordered[:60, :60]), *(values + 1e-13), ordered[0, 0]]:
+        count, floor = ldl.count_below(shift)
+        assert np.count_nonzero(values < floor) <= count
+    count, floor = ldl.count_below(0.1)
+    assert count == np.count_nonzero(values < 0.1) and floor > 0.1 - 1e-7
+    assert ldl.solve((ordered - 0.1 * np.eye(90)).sum(axis=1)) == pytest.approx(np.ones(90))
+
+
+def test_lanczos_takes_the_same_steps_on_two_threads(monkeypatch):
+    monkeypatch.setattr(recurrence, "_TWO_THREADS_FROM", 0)
+    found = []
+    for threads in "12":
+        monkeypatch.setenv("MIXBOUND_THREADS", threads)
+        study, search = start(sparse_case(3, 301, 1))
+        by_lanczos(search)
+        found.append((study.bounds.listed(), search.value, search.vector.tolist()))
+    assert found[0] == found[1]
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import block_array, csr_array, diags_array
 
 from mixbound.analyses.spectrum.factorised import by_dense
-from mixbound.analyses.spectrum.gap import gap_search, search_for_gap
+from mixbound.analyses.spectrum.gap import gap_search, plan_inertia, search_for_gap
 from mixbound.analyses.spectrum.iterated import by_lanczos
-from mixbound.analyses.spectrum.rules import holding_settles
+from mixbound.analyses.spectrum.rules import holding_settles, imbalance
 from mixbound.analyses.spectrum.search import MARGIN, FarSearch
 from mixbound.analyses.study import Study, shared
 from mixbound.chain import Chain, Law
@@ -56,7 +56,10 @@ def _search_far_end(far: FarSearch) -> None:
     if tools.lanczos:
         by_lanczos(far, 4 * tools.lanczos.steps + 400)
         far.prove(far.value * (1 - 5e-5) if far.value < far.enough else far.enough)
-    elif not far.prove(far.enough) and tools.dense:
+        return
+    if not tools.dense:  # Bisection along a line leaves no tools.
+        plan_inertia(tools, math.inf)
+    if not far.prove(far.enough) and tools.dense:
         by_dense(far, tools.dense)
 
 
@@ -67,11 +70,11 @@ def _by_double_cover(study: Study, thin: bool) -> None:
         return
     cover = study.of(double_cover(chain, study.law))
     search_for_gap(cover, known_thin=thin)
-    slack = 2 * chain.holding_slack
+    slack, error = 2 * chain.holding_slack, imbalance(study)
     if lower := cover.bounds.lower(GAP):
-        study.bounds.add(lower.implies(ABSOLUTE_GAP, Side.LOWER, down(lower.value - slack), "double-cover"))
+        study.bounds.add(lower.implies(ABSOLUTE_GAP, Side.LOWER, down(lower.value - slack, error), "double-cover"))
     if upper := cover.bounds.upper(GAP):
-        study.bounds.add(upper.implies(ABSOLUTE_GAP, Side.UPPER, up(upper.value + slack), "double-cover"))
+        study.bounds.add(upper.implies(ABSOLUTE_GAP, Side.UPPER, up(upper.value + slack, error), "double-cover"))
     if (value := cover.bounds.value(GAP)) and slack < MARGIN * value:
         study.bounds.estimate(ABSOLUTE_GAP, value)
 

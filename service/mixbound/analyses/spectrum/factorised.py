@@ -1,13 +1,15 @@
-"""The methods that factorise, and so prove their bounds: dense, and by elimination."""
+"""The methods that factorise, and so prove their bounds: dense, along a line, and by elimination."""
 
 import math
 
 import numpy as np
 
 from mixbound.analyses.spectrum.search import MARGIN, Search
+from mixbound.core.rounding import down, up
 from mixbound.numerics.spectral.dense import Dense
 from mixbound.numerics.spectral.inertia import LEAST_SHIFT, Inertia
 from mixbound.numerics.spectral.inverse import REVEALING_RESIDUAL, next_above
+from mixbound.numerics.spectral.line import Line
 
 _MAX_SHIFTS = 12
 _MAX_RETREATS = 8
@@ -19,6 +21,18 @@ def by_dense(search: Search, dense: Dense) -> None:
     value = search.offer(dense.lowest() if search.sign > 0 else dense.highest())
     if search.prove(value - 2 * dense.blur) and dense.blur < MARGIN * value:
         search.settle_on(value)
+
+
+def by_bisection(search: Search, line: Line) -> None:
+    """Its bracket starts from the upper bound so far. It finds no vector: on a line the probe's has the right order."""
+    low, high = 0.0, 2 * min(search.upper, 4.0)
+    while high > max(low * (1 + MARGIN), LEAST_SHIFT):
+        search.tools.budget.check()
+        low, high = line.narrow(low, high)
+    search.bound_below(down(low, line.error), "gap-inertia")
+    search.bound_above(up(high, line.error), "gap-inertia")
+    if low:
+        search.settle_on((low + high) / 2)
 
 
 def by_elimination(search: Search, inertia: Inertia) -> None:

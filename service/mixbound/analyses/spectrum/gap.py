@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixbound.analyses.spectrum.factorised import by_dense, by_elimination
+from mixbound.analyses.spectrum.factorised import by_bisection, by_dense, by_elimination
 from mixbound.analyses.spectrum.iterated import by_deflation, by_lanczos
 from mixbound.analyses.spectrum.rules import holding_settles
 from mixbound.analyses.spectrum.search import CLOSE, WIDEST, Search, Tools
@@ -18,6 +18,7 @@ from mixbound.numerics.elimination import plan_elimination
 from mixbound.numerics.spectral.dense import Dense
 from mixbound.numerics.spectral.inertia import Inertia
 from mixbound.numerics.spectral.lanczos import Lanczos
+from mixbound.numerics.spectral.line import Line
 from mixbound.numerics.spectral.network import Network
 from mixbound.numerics.spectral.probe import probe
 
@@ -73,6 +74,9 @@ def _pin_down(search: Search, known_thin: bool) -> None:
     search.offer(shape.vector)
     if search.vector is None:  # One state holds nearly all the mass.
         search.offer(np.eye(1, network.n, int(network.log_mass.argmin()))[0], converged=True)
+    if shape.width == 1:
+        by_bisection(search, Line(network, shape.hops))
+        return
     step_cost, steps = Lanczos.step_cost(network), max(_steps_for(search), shape.depth)
     if known_thin or shape.depth**2 > network.n or steps * step_cost > _PER_WIDTH_CUBED * shape.width**3:
         _eliminate(search, 4 * steps * step_cost)
@@ -141,7 +145,9 @@ def _prove_if_cheap(search: Search, spent: float) -> None:
         plan_inertia(tools, min(seconds, 2 * dense))
     if not tools.inertia and dense <= 2 * seconds and tools.budget.pays_for(dense):
         tools.dense = Dense(network)
-    # A dense proof can fail for rounding.
-    attempted = tools.dense or tools.inertia
-    if attempted and not search.prove(search.value * (1 - WIDEST)) and (inertia := plan_inertia(tools, 2 * seconds)):
+    bound = search.value * (1 - WIDEST)
+    if tools.inertia and (lower := tools.inertia.plain_lower_bound(bound) or 0.0) > bound * (1 - 5e-5):
+        search.bound_below(lower, "gap-psd")
+    # A plain or a dense proof can fail for rounding.
+    elif (tools.dense or tools.inertia) and not search.prove(bound) and (inertia := plan_inertia(tools, 2 * seconds)):
         by_elimination(search, inertia)

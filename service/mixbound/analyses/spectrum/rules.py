@@ -1,11 +1,12 @@
 """What the gap says about the absolute gap, and the reverse, at no cost."""
 
+import math
 from collections.abc import Iterator
 
 from mixbound.analyses.study import Study, shared
 from mixbound.chain import Property
 from mixbound.core.bounds import Bound, Quantity, Side
-from mixbound.core.rounding import down
+from mixbound.core.rounding import down, up
 
 GAP, ABSOLUTE_GAP = Quantity.GAP, Quantity.ABSOLUTE_GAP
 
@@ -14,10 +15,10 @@ def reversible_order(study: Study) -> Iterator[Bound]:
     """In a reversible chain 1 − γ is an eigenvalue, so γ* ≤ γ."""
     study.chain.require(Property.REVERSIBLE)
     if gap := study.bounds.upper(GAP):
-        yield gap.implies(ABSOLUTE_GAP, Side.UPPER, gap.value, "absolute-gap")
+        yield gap.implies(ABSOLUTE_GAP, Side.UPPER, up(gap.value, imbalance(study)), "absolute-gap")
     absolute, known = study.bounds.lower(ABSOLUTE_GAP), study.bounds.lower(GAP)
     if absolute and absolute.value > (known.value if known else 0):
-        yield absolute.implies(GAP, Side.LOWER, absolute.value, "absolute-gap")
+        yield absolute.implies(GAP, Side.LOWER, down(absolute.value, imbalance(study)), "absolute-gap")
 
 
 def continuous_order(study: Study) -> Iterator[Bound]:
@@ -31,7 +32,28 @@ def holding_bound(study: Study) -> Iterator[Bound]:
     """By Gershgorin's discs 1 + λ_min is at least twice the least holding probability."""
     study.chain.require(Property.DISCRETE, Property.REVERSIBLE)
     if (gap := study.bounds.lower(GAP)) and twice_least_holding(study) > 0:
-        yield gap.implies(ABSOLUTE_GAP, Side.LOWER, min(gap.value, twice_least_holding(study)), "min-holding")
+        least = down(min(gap.value, twice_least_holding(study)), imbalance(study))
+        yield gap.implies(ABSOLUTE_GAP, Side.LOWER, least, "min-holding")
+
+
+def imbalance(study: Study) -> float:
+    """The error in taking the absolute gap of S = (P + P*)/2 for that of a chain that counts as reversible.
+
+    Such a chain may carry a current at the level of rounding. Let no cycle's product of P(x,y)/P(y,x) exceed e^A. The
+    test of detailed balance keeps A below the law's error. Write L = I − P, and ε = A/2π.
+    1. |Im⟨f,Lf⟩| ≤ ε·Re⟨f,Lf⟩ (Ohga, Ito and Kolchinsky 2023). Split the current into cycles that follow it. On the
+       left a cycle adds its flow times twice the area that f traces along it. On the right it adds at least its flow
+       times perimeter²/A, by Cauchy and Schwarz. And perimeter² ≥ 4π·area.
+    2. So each eigenvalue z ≠ 0 of L has Re z ≥ γ and |Im z| ≤ ε·Re z.
+    3. Off the constants L = R(I + B)R, with R² = I − S, B skew and ‖B‖ ≤ ε. So L⁻¹ has a Hermitian part whose largest
+       eigenvalue is at least 1/(γ(1 + ε²)), and a skew part of Frobenius norm at most ε√n/γ. In Schur's triangular form
+       the two parts have off-diagonals of equal norm. So by Weyl's inequality some z has Re 1/z ≥ (1 − ε² − ε√n)/γ.
+    That settles continuous time. In discrete time apply 2 and 3 to the double cover, whose eigenvalues are ±λ and whose
+    γ is S's absolute gap. It has 2n states and at most 2ε, so both factors are within exp(±A√n) while A√n ≤ 1.
+    """
+    chain = study.chain
+    error = 0.0 if chain.known_law else study.law.error * math.sqrt(chain.n)
+    return error if error <= 1 else math.inf
 
 
 def holding_settles(study: Study) -> bool:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mixbound.analyses.spectrum.rules import imbalance
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Bound, Quantity, Rigour, Side
 from mixbound.core.rounding import TINY, UNIT, down, up
@@ -125,14 +126,17 @@ class FarSearch(Search):
 
     def __init__(self, study: Study, tools: Tools, gap: Bound, gap_at_most: float) -> None:
         super().__init__(study, tools)
-        self.gap, self.offset = gap, 2 / self.network.unit
+        self.gap, self.offset, self._imbalance = gap, 2 / self.network.unit, imbalance(study)
         # The network's errors are relative to 1 − λ_min, so here they are absolute.
         self.doubt = 2 * math.expm1(self.network.error) + self._slack + 16 * UNIT
         self.enough = (gap_at_most + 2 * self.doubt) / self.network.unit
 
     def prove(self, bound: float) -> bool:
-        prover = self.tools.inertia or self.tools.dense
-        if not (prover and bound > 0 and prover.proves_all_below(self.offset - bound)):
+        inertia, dense = self.tools.inertia, self.tools.dense
+        if inertia:  # It learns its rounding only afterwards, so it aims a little higher where that is what counts.
+            aim = bound if bound < self.enough else 1.001 * bound + 1e-8
+            bound = self.offset - inertia.ceiling(self.offset - aim)
+        if not (bound > 0 and (inertia or (dense and dense.proves_all_below(self.offset - bound)))):
             return False
         self.bound_below(bound, "gap-psd")
         return True
@@ -145,8 +149,9 @@ class FarSearch(Search):
         return self.offset - quotient, self.offset - least
 
     def _publish(self, side: Side, bound: float, theorem: str, rigour: Rigour) -> None:
+        value = bound * self.network.unit
         if side is Side.UPPER:
-            self.bounds.add(Bound(Quantity.ABSOLUTE_GAP, side, up(bound * self.network.unit + self.doubt), theorem))
-        elif (far_end := down(bound * self.network.unit - self.doubt)) > 0:
-            premise = Bound(Quantity.ABSOLUTE_GAP, side, min(far_end, self.gap.value), theorem, rigour)
-            self.bounds.add(premise.implies(premise.quantity, side, premise.value, theorem, self.gap))
+            self.bounds.add(Bound(Quantity.ABSOLUTE_GAP, side, up(value + self.doubt, self._imbalance), theorem))
+        elif (least := down(min(value - self.doubt, self.gap.value), self._imbalance)) > 0:
+            premise = Bound(Quantity.ABSOLUTE_GAP, side, least, theorem, rigour)
+            self.bounds.add(premise.implies(premise.quantity, side, least, theorem, self.gap))

@@ -18,6 +18,7 @@ from mixbound.numerics.spectral.network import HALVES
 
 Arrays = tuple[np.ndarray, ...]
 
+DOWN, PLAIN, UP = -1.0, 0.0, 1.0  # Which way the form is rounded.
 PANEL = 32  # Steps that one matrix product applies.
 _LEAST_PIVOT, _LARGEST_TOTAL = 1e-290, 1e12  # Within these, underflow stays below `UNDERFLOW`.
 _TILE = 64
@@ -68,9 +69,9 @@ def as_matrix(edges: Arrays, mantissa: np.ndarray, exponent: np.ndarray) -> tupl
 def eliminate_fronts(
     begin: int, end: int, plan: Arrays, form: Arrays, factor: Arrays, work: Arrays, towards: float, ground: int
 ) -> bool:
-    """Eliminate a run of fronts, rounding the form down if `towards` is −1 and up if it is 1. False if too many stay.
+    """Eliminate a run of fronts, rounding the form as `towards` says. False if too many states stay.
 
-    If `towards` is 0 the form is instead a plain matrix, with diagonal −m and other entries −W.
+    A `PLAIN` form is instead a matrix, with diagonal −m and other entries −W. No state stays: any pivot but 0 will do.
     The factor gets each step's multipliers: first for its front's later rows, then for a run of the kept states.
     It is one function because most fronts are tiny, and a call that passes many arrays costs more than they do.
     """
@@ -139,17 +140,18 @@ def eliminate_fronts(
             if k >= width:
                 continue
             total = 0.0
-            for j in range(length):
+            for j in range(length if towards else uint64(0)):
                 half = HALVES[uint64(min(max(levels[k] - levels[after + j], 0), HALVES.size - 1))] if wide else 1.0
                 space[here + j] *= nudge
                 total += space[here + j] * half * half
             mass, doubt = local[k], total * (size + 12) * UNIT
-            pivot = total - mass if towards else -mass
+            pivot = total - mass
             # Small pivots inflate weights and masses, and so their rounding: those states stay too, given room.
             safe = total * (0.1 if 2 * count < kept.size else 1e-9)
             spans[first + k, 0], spans[first + k, 1], spans[first + k, 2] = stored, inherited, count
-            if first + k == ground or not (pivot > max(safe, _LEAST_PIVOT) and total < _LARGEST_TOTAL):
-                if count == kept.size:
+            usable = (pivot if towards else abs(pivot)) > max(safe, _LEAST_PIVOT) and total < _LARGEST_TOTAL
+            if first + k == ground or not usable:
+                if count == kept.size or not towards:
                     return False
                 kept[count], pivots[first + k] = first + k, 0.0
                 members[size], levels[size], local[size] = first + k, levels[k], mass

@@ -1,28 +1,26 @@
-"""Lanczos's method on N, from two independent random starts, on a thread each.
+"""Lanczos's method on N, from two independent random starts.
 
 A bound fails only if both starts are unlucky, so each may fail with the square root of the whole chance. That takes
 fewer steps, and bears far more rounding. The second start also checks the first one's value.
 """
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from mixbound.core.budget import Budget
 from mixbound.core.rounding import UNIT
-from mixbound.core.shards import thread_count
 from mixbound.numerics.spectral import tridiagonal
 from mixbound.numerics.spectral.network import Network
-from mixbound.numerics.spectral.recurrence import Layout, Recurrence, accumulate, project
+from mixbound.numerics.spectral.recurrence import Layout, Recurrence, combine
 
 # For each start. Its square leaves room for 13 chains in one report: each has two ends, and its deflated runs.
 _CHANCE = 5e-6
 VALUE_DOUBT = 6.0  # At this multiple of the chance, one value is wrong with probability under 1e-9.
 MAX_DEFLATED = 16  # These runs share one chance.
 _BASIS_BYTES = 2**28  # Later vectors are not kept, so a Ritz vector that needs them takes a second run.
-_THREAD_FROM, _SECONDS_PER_CALL = 1.5e-3, 0.3  # Modelled seconds.
+_SECONDS_PER_LOOK, _SECONDS_PER_CALL = 1e-4, 0.3  # Modelled: of a look at T, and between two looks at the deadline.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,21 +47,26 @@ class Lanczos:
         network = layout.network
         self.layout, self.budget, self._step_cost = layout, budget, self.step_cost(network)
         self._away = layout.inwards(network.root[None] if deflated is None else np.vstack([network.root, deflated]))
-        starts = rng.standard_normal((2, layout.size))
-        starts[:, network.n :] = 0
-        self._runs = [Recurrence(layout, self._away, start) for start in starts]
+        self._starts = rng.standard_normal((layout.size, 2))
+        self._starts[network.n :] = 0
+        self._run = Recurrence(layout, self._away, self._starts)
         # A Gaussian's component on a given unit vector is below t with probability under 0.8t.
         chance = _CHANCE if deflated is None else _CHANCE / math.sqrt(MAX_DEFLATED)
-        self._unlikely = [1.24 * chance / run.start_length for run in self._runs]
+        self._unlikely = (1.24 * chance / self._run.start_lengths).tolist()
         # Bounds the error in applying N to a unit vector, in the recurrence around that, and in solving with T.
         operations = 1.01 * network.max_degree + 80 + 8 * len(self._away)
         self.noise = operations * UNIT * max(layout.largest_exit, 1.0) + 1e-7 * residual
-        self._basis: list[np.ndarray] = []  # The first start's.
-        self.steps = self.kept_steps = 0
+        # The first start's. Memory that is not written to costs nothing.
+        self._basis = np.empty((_BASIS_BYTES // (4 * layout.size), layout.size), np.float32)
+        self.steps = 0
+
+    @property
+    def kept_steps(self) -> int:
+        return min(self.steps, len(self._basis))
 
     @staticmethod
     def step_cost(network: Network) -> float:
-        return 1.6e-9 * network.moves.nnz + 5e-9 * network.n + 2e-7
+        return 1.0e-9 * network.moves.nnz + 3e-9 * network.n + 2e-7
 
     @staticmethod
     def steps_for(gap: float) -> float:
@@ -72,32 +75,23 @@ class Lanczos:
 
     def extend(self, max_steps: float = math.inf) -> bool:
         """Take some more steps, unless the run is exhausted, at `max_steps`, or out of budget."""
-        first, second = self._runs
-        steps = min(max(20, self.steps // 8) if self.steps else 48, self._steps_per_call)
-        room = _BASIS_BYTES // (4 * self.layout.size) - self.steps
+        # As many as make the looks at T cost what the steps past the last one needed will.
+        balanced = int(math.sqrt(2 * self.steps * (_SECONDS_PER_LOOK + 2e-7 * self.steps) / self._step_cost))
+        steps = min(max(balanced, 4) if self.steps else 48, self._steps_per_call)
+        room = len(self._basis) - self.steps
         steps, repeat = (min(steps, room), 0) if room > 0 else (steps, self.steps // 2)
         affordable = self.budget.affords((steps + repeat) * self._step_cost) or not self.steps
-        if (first.exhausted and second.exhausted) or self.steps >= max_steps or not affordable:
+        if all(self._run.exhausted) or self.steps >= max_steps or not affordable:
             return False
         self.budget.check()
         self.budget.spend(steps * self._step_cost)
-        if steps * self._step_cost > _THREAD_FROM and thread_count() > 1:
-            with ThreadPoolExecutor(1) as pool:
-                beside = pool.submit(second.advance, steps)
-                basis = first.advance(steps, keep=room > 0)
-                beside.result()
-        else:
-            second.advance(steps)
-            basis = first.advance(steps, keep=room > 0)
-        if room > 0:
-            self._basis.append(basis)
-            self.kept_steps += len(basis)
+        self._run.advance(steps, self._basis[self.steps :])
         self.steps += steps
         return True
 
     def lowest(self, sign: int, *, start: int = 0, steps: int | None = None) -> RitzPair:
         """As it was after `steps` steps, if that is given."""
-        alpha, beta = self._runs[start].alpha[:steps], self._runs[start].beta[:steps]
+        alpha, beta = self._run.alphas[start][:steps], self._run.betas[start][:steps]
         value, weights = tridiagonal.lowest_pair(sign * alpha, beta)
         if sign < 0:
             weights[1::2] *= -1  # Undoes the change of sign that kept the off-diagonal entries positive.
@@ -106,36 +100,31 @@ class Lanczos:
     def doubt(self, sign: int, bound: float) -> tuple[float, float]:
         """The spectrum lies above `bound` once these add up to under 1. More steps shrink only the first."""
         shrinking = lasting = 0.0
-        for run, unlikely in zip(self._runs, self._unlikely, strict=True):
-            first, second = tridiagonal.hidden_component(sign * run.alpha, run.beta, bound, self.noise)
+        for alpha, beta, unlikely in zip(self._run.alphas, self._run.betas, self._unlikely, strict=True):
+            first, second = tridiagonal.hidden_component(sign * alpha, beta, bound, self.noise)
             shrinking, lasting = max(shrinking, first / unlikely), max(lasting, second / unlikely)
         return shrinking, lasting
 
     def reach(self, sign: int, low: float, high: float) -> float:
         """The best probable lower bound on the spectrum between `low` and `high`, or else `low`."""
         return min(
-            tridiagonal.reach(sign * run.alpha, run.beta, low, high, self.noise, unlikely)
-            for run, unlikely in zip(self._runs, self._unlikely, strict=True)
+            tridiagonal.reach(sign * alpha, beta, low, high, self.noise, unlikely)
+            for alpha, beta, unlikely in zip(self._run.alphas, self._run.betas, self._unlikely, strict=True)
         )
 
     def vector(self, pair: RitzPair, *, precise: bool = False) -> np.ndarray:
         """The first start's Ritz vector, to single precision unless `precise`."""
-        vector, done = np.zeros(self.layout.size), 0
-        if not precise and self.kept_steps >= pair.weights.size:
-            for block in self._basis:
-                accumulate(block, pair.weights[done:], vector)
-                done += len(block)
-        else:
-            vector = self._replay(pair.weights)
-        length = math.sqrt(project(vector, self._away))
-        return self.layout.outwards(vector / length)
+        kept = not precise and self.kept_steps >= pair.weights.size
+        vector = combine(self._basis, pair.weights) if kept else self._replay(pair.weights)
+        vector -= (self._away @ vector) @ self._away
+        return self.layout.outwards(vector / math.sqrt(vector @ vector))
 
     def _replay(self, weights: np.ndarray) -> np.ndarray:
-        run, vector = self._runs[0].again(), np.zeros(self.layout.size)
+        run, vector = Recurrence(self.layout, self._away, self._starts), np.zeros(self.layout.size)
         for done in range(0, weights.size, self._steps_per_call):
             self.budget.check()
             some = weights[done : done + self._steps_per_call]
-            self.budget.spend(some.size * self._step_cost / 2)
+            self.budget.spend(some.size * self._step_cost)
             vector += run.advance(some.size, weights=some)
         return vector
 

@@ -1,19 +1,21 @@
-"""One run of Lanczos's three-term recurrence on N, with no reorthogonalisation, and the layout that makes it fast.
+"""Lanczos's three-term recurrence on N from two starts, with no reorthogonalisation, and the layout that makes it fast.
 
 Rows are sorted by length and stored four at a time, entry by entry, so that four sums run side by side and the
 processor need not guess where each row ends. Vectors are in that order, padded with zeros.
 """
 
-import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy import uint64
 
+from mixbound.core.shards import thread_count
 from mixbound.numerics.jit import kernel
 from mixbound.numerics.spectral.network import Network
+from mixbound.numerics.spectral.steps import EXHAUSTED, PHASES, project, run_phases
 
-_EXHAUSTED = 1e-15
-_1, _2, _3, _4 = (uint64(k) for k in range(1, 5))
+_TWO_THREADS_FROM = 400_000  # Moves. Below this, waking a thread twice in each step costs what it saves.
+_PER_GROUP = 16  # What four states cost in each step, in moves.
 
 
 class Layout:
@@ -21,8 +23,10 @@ class Layout:
         self.network, self.size = network, -(-network.n // 4) * 4
         diagonal, couplings = network.matrix()
         self.largest_exit = float(diagonal.max())
-        self._order, *slices = _slice(*network.pattern, couplings, network.max_degree)
-        self.arrays = *slices, self.inwards(diagonal)
+        self._order, starts, *entries = _slice(*network.pattern, couplings, network.max_degree)
+        work = starts + _PER_GROUP * np.arange(starts.size)
+        borders = np.array([0, work.searchsorted(work[-1] // 2), starts.size - 1])  # Of two halves of the work.
+        self.arrays = borders, starts, *entries, self.inwards(diagonal)
 
     def inwards(self, vectors: np.ndarray) -> np.ndarray:
         laid_out = np.zeros((*vectors.shape[:-1], self.size))
@@ -36,38 +40,51 @@ class Layout:
 
 
 class Recurrence:
-    """It stays orthogonal to the rows of `away`, of which the first is the root."""
+    """From the two columns of `starts`. It stays orthogonal to the rows of `away`, of which the first is the root."""
 
-    def __init__(self, layout: Layout, away: np.ndarray, start: np.ndarray) -> None:
-        self.layout, self.away, self._start, self._now = layout, away, start, start.copy()
-        project(self._now, away)
-        self.start_length = math.sqrt(project(self._now, away))
-        self._before = np.zeros(layout.size)
-        self._lengths = np.array([self.start_length, 1.0])
-        self.alpha, self.beta = np.empty(0), np.empty(0)
+    def __init__(self, layout: Layout, away: np.ndarray, starts: np.ndarray) -> None:
+        self.layout, self._vectors, scratch = layout, [starts.copy(), np.zeros_like(starts)], np.zeros((5, 8, 2))
+        for _ in range(2):
+            project(self._vectors[0], away, scratch[0])
+        self.start_lengths = np.sqrt(scratch[0, 0])
+        scratch[0], self._state = 1 / self.start_lengths, (away, scratch)
+        # T for each start. It ends if the start proves to lie in an invariant subspace: more steps would say nothing.
+        self.alphas, self.betas = [np.empty(0)] * 2, [np.empty(0)] * 2
+        self.exhausted = [False] * 2
 
-    def again(self) -> "Recurrence":
-        """A run that will take exactly the same steps."""
-        return Recurrence(self.layout, self.away, self._start)
-
-    @property
-    def exhausted(self) -> bool:
-        """Whether the start lies in an invariant subspace, so that more steps would say nothing new."""
-        return bool(self._lengths[0] <= _EXHAUSTED)
-
-    def advance(self, steps: int, *, keep: bool = False, weights: np.ndarray | None = None) -> np.ndarray:
-        """Take up to that many steps. Returns their vectors in single precision if `keep`, else their weighted sum."""
-        alpha, beta = np.empty((2, 0 if self.exhausted else steps))
-        basis = np.empty((alpha.size if keep else 0, self.layout.size), np.float32)
+    def advance(self, steps: int, basis: np.ndarray | None = None, weights: np.ndarray | None = None) -> np.ndarray:
+        """The first start's new vectors go to the rows of `basis`, if it has any. Returns their sum with `weights`."""
+        alpha, beta = np.empty((2, 2, steps))
+        basis = np.empty((0, 0), np.float32) if basis is None else basis
         total = np.zeros(0 if weights is None else self.layout.size)
-        state, output = (self._now, self._before, self._lengths), (alpha, beta, basis, total)
-        done = _steps(
-            self.layout.arrays, self.away, state, output, total if weights is None else weights, self.alpha.size
-        )
-        if done % 2:
-            self._now, self._before = self._before, self._now
-        self.alpha, self.beta = np.concatenate((self.alpha, alpha[:done])), np.concatenate((self.beta, beta[:done]))
-        return basis[:done] if keep else total
+        out = alpha, beta, basis, total if weights is None else weights, total
+        self._run(PHASES * steps, self.layout.arrays, (*self._vectors, *self._state), out)
+        if steps % 2:
+            self._vectors.reverse()
+        for start in range(2):
+            if not self.exhausted[start]:
+                alive = int(np.count_nonzero(beta[start] > EXHAUSTED))
+                self.alphas[start] = np.concatenate((self.alphas[start], alpha[start, : alive + 1]))
+                self.betas[start] = np.concatenate((self.betas[start], beta[start, : alive + 1]))
+                self.exhausted[start] = alive < steps
+        return total
+
+    def _run(self, phases: int, *arrays: tuple[np.ndarray, ...]) -> None:
+        """The halves are the same on one thread and on two, and so is every rounding."""
+        if self.layout.network.moves.nnz < _TWO_THREADS_FROM or thread_count() == 1:
+            run_phases(0, phases, 0, 2, *arrays)
+            return
+        with ThreadPoolExecutor(1) as pool:
+            for phase in range(phases):
+                if phase % PHASES == PHASES - 1:
+                    run_phases(phase, phase + 1, 0, 2, *arrays)
+                    continue
+                beside = pool.submit(run_phases, phase, phase + 1, 1, 1, *arrays)
+                run_phases(phase, phase + 1, 0, 1, *arrays)
+                if beside.cancel():  # The other core is busy.
+                    run_phases(phase, phase + 1, 1, 1, *arrays)
+                else:
+                    beside.result()
 
 
 @kernel
@@ -90,85 +107,16 @@ def _slice(indptr: np.ndarray, heads: np.ndarray, couplings: np.ndarray, max_deg
         entry = uint64(starts[position[x] // 4] + position[x] % 4)
         for move in range(uint64(indptr[x]), uint64(indptr[x + 1])):
             new_heads[entry], new_couplings[entry] = position[heads[move]], couplings[move]
-            entry += _4
+            entry += uint64(4)
     return order, starts, new_heads, new_couplings
 
 
 @kernel
-def _steps(
-    matrix: tuple[np.ndarray, ...],
-    away: np.ndarray,
-    state: tuple[np.ndarray, ...],
-    output: tuple[np.ndarray, ...],
-    weights: np.ndarray,
-    first: int,
-) -> int:
-    """A vector is stored at the length it came out with, which saves a pass. `lengths` has the last two."""
-    starts, heads, couplings, diagonal = matrix
-    now, other, lengths = state
-    alpha, beta, basis, total = output
-    groups = uint64(starts.size - 1)
-    for step in range(alpha.size):
-        unit, back, dot = 1 / lengths[0], lengths[0] / lengths[1], 0.0
-        for i in range(total.size):
-            total[i] += weights[step] * unit * now[i]
-        for i in range(now.size if len(basis) else 0):
-            basis[step, i] = unit * now[i]
-        for group in range(groups):
-            s0 = s1 = s2 = s3 = 0.0
-            entry, end, x = uint64(starts[group]), uint64(starts[group + _1]), _4 * group
-            while entry < end:
-                s0 += couplings[entry] * now[heads[entry]]
-                s1 += couplings[entry + _1] * now[heads[entry + _1]]
-                s2 += couplings[entry + _2] * now[heads[entry + _2]]
-                s3 += couplings[entry + _3] * now[heads[entry + _3]]
-                entry += _4
-            v0, v1, v2, v3 = now[x], now[x + _1], now[x + _2], now[x + _3]
-            other[x] = s0 = (diagonal[x] * v0 - s0) * unit - back * other[x]
-            other[x + _1] = s1 = (diagonal[x + _1] * v1 - s1) * unit - back * other[x + _1]
-            other[x + _2] = s2 = (diagonal[x + _2] * v2 - s2) * unit - back * other[x + _2]
-            other[x + _3] = s3 = (diagonal[x + _3] * v3 - s3) * unit - back * other[x + _3]
-            dot += (s0 * v0 + s1 * v1) + (s2 * v2 + s3 * v3)
-        alpha[step], dot = dot * unit, dot * unit * unit
-        for i in range(now.size):
-            other[i] -= dot * now[i]
-        square = _dot(other, other)
-        # The recurrence magnifies what rounding leaves of the root, so now and then it is taken from both vectors.
-        look = (first + step) % 4 == 0 or square < 1e-2
-        if len(away) > 1 or (look and _dot(other, away[0]) ** 2 > 1e-24 * square):
-            square = project(other, away)
-            project(now, away[:1])
-        lengths[1], lengths[0] = lengths[0], math.sqrt(square)
-        beta[step] = lengths[0]
-        if lengths[0] <= _EXHAUSTED:
-            return step + 1
-        now, other = other, now
-    return alpha.size
-
-
-@kernel
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    """Not by BLAS, whose own threads would get in the way of ours."""
-    s0 = s1 = s2 = s3 = 0.0
-    for group in range(uint64(a.size // 4)):
-        x = _4 * group
-        s0, s1 = s0 + a[x] * b[x], s1 + a[x + _1] * b[x + _1]
-        s2, s3 = s2 + a[x + _2] * b[x + _2], s3 + a[x + _3] * b[x + _3]
-    return (s0 + s1) + (s2 + s3)
-
-
-@kernel
-def project(vector: np.ndarray, away: np.ndarray) -> float:
-    """Remove the rows of `away` from the vector, and return its squared length."""
-    for row in range(len(away)):
-        share = _dot(vector, away[row])
-        for x in range(vector.size):
-            vector[x] -= share * away[row, x]
-    return _dot(vector, vector)
-
-
-@kernel
-def accumulate(basis: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
-    for step in range(min(len(basis), weights.size)):
+def combine(basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`weights @ basis`, summed in double precision with no copy of the basis."""
+    total = np.zeros(basis.shape[1])
+    for step in range(weights.size):
+        weight, row = weights[step], basis[step]
         for x in range(total.size):
-            total[x] += weights[step] * basis[step, x]
+            total[x] += weight * row[x]
+    return total

@@ -1,7 +1,6 @@
 """What an elimination leaves: a dense network on the kept states, scaled so that the shift is 1."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -40,32 +39,6 @@ class Remainder:
         right = right / self._scale
         solution = lapack.dpotrs(self._lifted.T, right)[0]
         return (solution - (1 + 1 / (_LIFT - 1)) * (right @ self._root) * self._root) / self._scale
-
-
-class PlainRemainder:
-    """What a plain factorisation leaves. `couplings` is minus its packed upper triangle."""
-
-    def __init__(self, couplings: np.ndarray, diagonal: np.ndarray) -> None:
-        size = diagonal.size
-        self._matrix = np.zeros((size, size))
-        self._matrix[np.triu_indices(size, 1)] = -couplings[: size * (size - 1) // 2]
-        self._matrix += self._matrix.T + np.diag(diagonal)
-
-    def has_one_negative(self) -> bool:
-        """Whether it is proven to have no more negative eigenvalues than that."""
-        size, norm = len(self._matrix), float(np.abs(self._matrix).sum(axis=1).max(initial=0))
-        if not (size and math.isfinite(norm)):
-            return False
-        lowest = lowest_vector(self._matrix)
-        lifted = self._matrix + np.outer(2 * norm * lowest, lowest)
-        return cholesky(lifted, -(size + 4) * norm * rounding_error(2 * size + 8))
-
-    def solve(self, right: np.ndarray) -> np.ndarray:
-        return lapack.dgetrs(*self._factors, right)[0]
-
-    @cached_property
-    def _factors(self) -> tuple[np.ndarray, np.ndarray]:
-        return lapack.dgetrf(self._matrix)[:2]
 
 
 @kernel

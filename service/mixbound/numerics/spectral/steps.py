@@ -1,0 +1,160 @@
+"""The kernels of Lanczos's recurrence. They take both starts, and four states, through each instruction.
+
+A vector has a row for each state and a column for each start, so one fetch from memory serves both starts. numba has no
+type for a processor's vector registers, so this file makes one. It stays here because numba's cache watches this file.
+"""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy import uint64
+
+from mixbound.numerics.jit import kernel
+from mixbound.numerics.spectral.fronts import Arrays
+
+PHASES = 3  # Of each step.
+EXHAUSTED = 1e-15
+_1, _2, _3, _4 = (uint64(k) for k in range(1, 5))
+_ZEROS = np.zeros(4)
+
+
+class _Block(types.Type):
+    """Four rows of a vector. Arithmetic on it is entry by entry, and rounds as on plain doubles."""
+
+
+_BLOCK, _REGISTER = _Block("block"), ir.VectorType(ir.DoubleType(), 8)
+register_model(_Block)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REGISTER))
+for _operator, _name in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
+    type_callable(_operator)(lambda _: lambda left, right: _BLOCK if left == right == _BLOCK else None)
+    lower_builtin(_operator, _BLOCK, _BLOCK)(lambda _, code, __, pair, name=_name: getattr(code, name)(*pair))
+
+
+def _address(context: Any, code: Any, kind: Any, array: Any, row: Any, rows: int) -> Any:
+    """Of some rows of a contiguous array, which has one dimension or else two columns."""
+    first = code.gep(context.make_array(kind)(context, code, array).data, [code.mul(row, row.type(kind.ndim))])
+    return code.bitcast(first, ir.VectorType(ir.DoubleType(), rows * kind.ndim).as_pointer())
+
+
+def _pick(code: Any, left: Any, right: Any, entries: list[int]) -> Any:
+    return code.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(entries))(entries))
+
+
+@intrinsic
+def _load(_: Any, array: Any, row: Any) -> Any:
+    """Four rows in a run. An array of one dimension fills both columns."""
+
+    def emit(context: Any, code: Any, _: Any, arguments: Any) -> Any:
+        run = code.load(_address(context, code, array, *arguments, rows=4), align=8)
+        return _pick(code, run, run, [entry * array.ndim // 2 for entry in range(8)])
+
+    return _BLOCK(array, types.uint64), emit
+
+
+@intrinsic
+def _gather(_: Any, array: Any, rows: Any) -> Any:
+    """The four rows that a tuple names."""
+
+    def emit(context: Any, code: Any, _: Any, arguments: Any) -> Any:
+        named = (code.extract_value(arguments[1], k) for k in range(4))
+        a, b, c, d = (code.load(_address(context, code, array, arguments[0], row, 1), align=8) for row in named)
+        return _pick(code, _pick(code, a, b, [*range(4)]), _pick(code, c, d, [*range(4)]), [*range(8)])
+
+    return _BLOCK(array, types.UniTuple(types.uint64, 4)), emit
+
+
+@intrinsic
+def _store(_: Any, array: Any, row: Any, block: Any) -> Any:
+    def emit(context: Any, code: Any, _: Any, arguments: Any) -> None:
+        code.store(arguments[2], _address(context, code, array, *arguments[:2], rows=4), align=8)
+
+    return types.void(array, types.uint64, block), emit
+
+
+@intrinsic
+def _total(_: Any, block: Any) -> Any:
+    """Each column's sum, in every row."""
+
+    def emit(_: Any, code: Any, __: Any, arguments: Any) -> Any:
+        total = arguments[0]
+        for apart in (4, 2):
+            total = code.fadd(total, _pick(code, total, total, [entry ^ apart for entry in range(8)]))
+        return total
+
+    return _BLOCK(block), emit
+
+
+@kernel
+def run_phases(begin: int, end: int, first_half: int, halves: int, matrix: Arrays, state: Arrays, out: Arrays) -> None:
+    """Run some phases on one half of the states or on both. Within a phase the halves may run at the same time.
+
+    A vector is stored at the length it came out with, which saves a pass. `units` is 1 over that length, and `backs`
+    its ratio to the length before. Each half leaves its part of three sums in a block of `dots`, `squares` and `roots`.
+    The first start's unit vectors go to `basis` if it has rows, and into `total` if there are `weights`.
+    """
+    borders, starts, heads, couplings, diagonal = matrix
+    even, odd, away, scratch = state
+    alpha, beta, basis, weights, total = out
+    root, units, backs, dots, squares, roots = away[0], scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    for phase in range(begin, end):
+        step, unit, back, zero = phase // PHASES, _load(units, 0), _load(backs, 0), _load(_ZEROS, 0)
+        now, other = (odd, even) if step % 2 else (even, odd)
+        for half in range(first_half, first_half + halves):
+            low, high, dot, square = uint64(borders[half]), uint64(borders[half + 1]), zero, zero
+            if phase % PHASES == 0:  # Multiply by N, and subtract the vector before.
+                for group in range(low, high):
+                    x, e, near = _4 * group, uint64(starts[group]), zero
+                    while e < starts[group + _1]:
+                        ends = heads[e], heads[e + _1], heads[e + _2], heads[e + _3]
+                        near, e = near + _load(couplings, e) * _gather(now, ends), e + _4
+                    own = _load(now, x)
+                    image = (_load(diagonal, x) * own - near) * unit - back * _load(other, x)
+                    _store(other, x, image)
+                    dot = dot + image * own
+                _store(dots, 4 * half, _total(dot))
+            elif phase % PHASES == 1:  # Subtract the present vector.
+                share = (_load(dots, 0) + _load(dots, 4)) * unit * unit
+                for group in range(low, high):
+                    image = _load(other, _4 * group) - share * _load(now, _4 * group)
+                    _store(other, _4 * group, image)
+                    square, dot = square + image * image, dot + image * _load(root, _4 * group)
+                _store(squares, 4 * half, _total(square))
+                _store(roots, 4 * half, _total(dot))
+                scale, entries = units[0, 0], now.reshape(-1)
+                for x in range(_4 * low, _4 * (high if len(basis) else low)):
+                    basis[step, x] = scale * entries[_2 * x]
+                for x in range(_4 * low, _4 * (high if weights.size else low)):
+                    total[x] += weights[step] * scale * entries[_2 * x]
+            elif half == 0:  # Find T's new entries.
+                _store(squares, 0, _load(squares, 0) + _load(squares, 4))
+                # The recurrence magnifies what rounding leaves of the root, so now and then both vectors lose theirs.
+                grown = len(away) > 1
+                for start in range(2):
+                    grown |= (roots[0, start] + roots[4, start]) ** 2 > 1e-22 * squares[0, start]
+                if grown:
+                    project(now, away[:1], squares)
+                    project(other, away, squares)
+                for start in range(2):
+                    length, scale = math.sqrt(squares[0, start]), units[0, start]
+                    alpha[start, step], beta[start, step] = (dots[0, start] + dots[4, start]) * scale, length
+                    for row in range(4):  # A start that is exhausted goes on with zeros.
+                        units[row, start] = 1 / length if length > EXHAUSTED else 0.0
+                        backs[row, start] = length * scale if length > EXHAUSTED else 0.0
+
+
+@kernel
+def project(vector: np.ndarray, away: np.ndarray, squares: np.ndarray) -> None:
+    """Remove the rows of `away` from each column, and leave the columns' squared lengths in a block of `squares`."""
+    for row in range(len(away)):
+        unwanted, dot, square = away[row], _load(_ZEROS, 0), _load(_ZEROS, 0)
+        for x in range(0, len(vector), 4):
+            dot = dot + _load(vector, x) * _load(unwanted, x)
+        for x in range(0, len(vector), 4):
+            rest = _load(vector, x) - _total(dot) * _load(unwanted, x)
+            _store(vector, x, rest)
+            square = square + rest * rest
+        _store(squares, 0, _total(square))
