@@ -29,8 +29,8 @@ class Ldl:
 
     @classmethod
     def of(cls, matrix: csr_array, plan: Plan, budget: Budget) -> "Ldl":
-        pattern = (array.astype(np.uint32) for array in (matrix.indptr, matrix.indices))
-        return cls(Factor(plan, budget), matrix.diagonal()[plan.order], sort_edges(*pattern, -matrix.data, plan.order))
+        edges = sort_edges(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), -matrix.data, plan.order)
+        return cls(Factor(plan, budget), matrix.diagonal()[plan.order], edges)
 
     def negated(self) -> "Ldl":
         """It overwrites the same factors."""

@@ -6,12 +6,13 @@ type for a processor's vector registers, so this file makes one. It stays here b
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy import uint64
 
 from mixbound.numerics.jit import kernel
@@ -21,6 +22,7 @@ PHASES = 3  # Of each step.
 EXHAUSTED = 1e-15
 _1, _2, _3, _4 = (uint64(k) for k in range(1, 5))
 _ZEROS = np.zeros(4)
+_intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
 
 class _Block(types.Type):
@@ -44,18 +46,18 @@ def _pick(code: Any, left: Any, right: Any, entries: list[int]) -> Any:
     return code.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(entries))(entries))
 
 
-@intrinsic
+@_intrinsic
 def _load(_: Any, array: Any, row: Any) -> Any:
     """Four rows in a run. An array of one dimension fills both columns."""
 
     def emit(context: Any, code: Any, _: Any, arguments: Any) -> Any:
-        run = code.load(_address(context, code, array, *arguments, rows=4), align=8)
+        run = code.load(_address(context, code, array, arguments[0], arguments[1], 4), align=8)
         return _pick(code, run, run, [entry * array.ndim // 2 for entry in range(8)])
 
     return _BLOCK(array, types.uint64), emit
 
 
-@intrinsic
+@_intrinsic
 def _gather(_: Any, array: Any, rows: Any) -> Any:
     """The four rows that a tuple names."""
 
@@ -67,15 +69,15 @@ def _gather(_: Any, array: Any, rows: Any) -> Any:
     return _BLOCK(array, types.UniTuple(types.uint64, 4)), emit
 
 
-@intrinsic
+@_intrinsic
 def _store(_: Any, array: Any, row: Any, block: Any) -> Any:
     def emit(context: Any, code: Any, _: Any, arguments: Any) -> None:
-        code.store(arguments[2], _address(context, code, array, *arguments[:2], rows=4), align=8)
+        code.store(arguments[2], _address(context, code, array, arguments[0], arguments[1], 4), align=8)
 
     return types.void(array, types.uint64, block), emit
 
 
-@intrinsic
+@_intrinsic
 def _total(_: Any, block: Any) -> Any:
     """Each column's sum, in every row."""
 
@@ -125,10 +127,10 @@ def run_phases(begin: int, end: int, first_half: int, halves: int, matrix: Array
                 _store(squares, 4 * half, _total(square))
                 _store(roots, 4 * half, _total(dot))
                 scale, entries = units[0, 0], now.reshape(-1)
-                for x in range(_4 * low, _4 * (high if len(basis) else low)):
-                    basis[step, x] = scale * entries[_2 * x]
-                for x in range(_4 * low, _4 * (high if weights.size else low)):
-                    total[x] += weights[step] * scale * entries[_2 * x]
+                for i in range(_4 * low, _4 * (high if len(basis) else low)):
+                    basis[step, i] = scale * entries[_2 * i]
+                for i in range(_4 * low, _4 * (high if weights.size else low)):
+                    total[i] += weights[step] * scale * entries[_2 * i]
             elif half == 0:  # Find T's new entries.
                 _store(squares, 0, _load(squares, 0) + _load(squares, 4))
                 # The recurrence magnifies what rounding leaves of the root, so now and then both vectors lose theirs.
