@@ -253,7 +253,8 @@ paths:
                 request:
                   type: string
                   description: 'A Request as JSON, without the data that the file holds. Its chain may also say how to read
-                    the file, with: file_format, layout, delimiter, decimal, header, columns, comments, sheet, encoding.'
+                    the file, with: file_format, layout, delimiter, decimal, header, columns, similar_names, comments, sheet,
+                    encoding.'
               required:
               - file
       responses:
@@ -368,7 +369,8 @@ paths:
                 request:
                   type: string
                   description: 'A Sweep as JSON, without the data that the file holds. Its chain may also say how to read
-                    the file, with: file_format, layout, delimiter, decimal, header, columns, comments, sheet, encoding.'
+                    the file, with: file_format, layout, delimiter, decimal, header, columns, similar_names, comments, sheet,
+                    encoding.'
               required:
               - file
       responses:

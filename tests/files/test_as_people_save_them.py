@@ -4,7 +4,6 @@ import pytest
 
 from mixbound import RequestError, engine
 from mixbound.sources.files import read_file
-from mixbound.sources.files.tables import body
 from tests.support.files import entries, read
 
 WEATHER = [[0.9, 0.1, 0], [0.25, 0.5, 0.25], [0, 0.4, 0.6]]
@@ -13,11 +12,6 @@ BARE = "0.9,0.1,0\n0.25,0.5,0.25\n0,0.4,0.6\n"
 ROADS = {("a", "b"): 2, ("b", "c"): 0.5, ("c", "d"): 3, ("d", "a"): 1}
 EDGES = "a,b,2\nb,c,0.5\nc,d,3\nd,a,1\n"
 TRIANGLE = {(1, 2): 1, (2, 3): 1, (3, 1): 1}
-
-
-@pytest.fixture(autouse=True, params=[body.LONG_TEXT, 0], ids=["by row", "by pandas"])
-def either_way(request, monkeypatch):
-    monkeypatch.setattr(body, "LONG_TEXT", request.param)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +46,9 @@ def either_way(request, monkeypatch):
         "| |sun|cloud|rain|\n|---|--:|--:|--:|\n|sun|0.9|0.1|0|\n|cloud|0.25|0.5|0.25|\n|rain|0|0.4|0.6|\n",
         f"```csv\n{LABELLED}```\n",
         LABELLED.partition("\n")[2],
+        "# sun,cloud,rain\n" + BARE,
+        "# rain sun cloud\nsun 0 0.9 0.1\ncloud 0.25 0.25 0.5\nrain 0.6 0 0.4\n",
+        LABELLED.replace(",", "\t").encode("utf-16"),
         "to,p,from\nsun,.9,sun\ncloud,.1,sun\nsun,.25,cloud\ncloud,.5,cloud\nrain,.25,cloud\ncloud,.4,rain\nrain,.6,rain",
     ],
 )
@@ -75,6 +72,9 @@ def test_a_labelled_matrix(text):
         "P = [0.9 0.1 0; 0.25 0.5 0.25; 0 0.4 0.6];\n",
         "P =\n\n" + BARE.replace(",", "    "),
         '"0" "1" "2"\n"0" 0.9 0.1 0\n"1" 0.25 0.5 0.25\n"2" 0 0.4 0.6\n',
+        "3,2,1,0\n0,0,0.1,0.9\n1,0.25,0.5,0.25\n2,0.6,0.4,0\n",
+        "# three weather states\n" + BARE.replace(",", " "),
+        "# source to target\n" + BARE.replace(",", " "),
         "0.9,0.1,\n0.25,0.5,0.25\n,0.4,0.6\n",
     ],
 )
@@ -91,6 +91,8 @@ def test_a_numbered_matrix(text):
         EDGES.replace(",", ";").replace(".", ","),
         "Id,Target,Type,Source,Weight\n0,b,x,a,2\n1,c,x,b,0.5\n2,d,x,c,3\n3,a,x,d,1\n",
         "0,1,2\n" + EDGES,
+        "# Roads\n# target source weight\n# ---\nb a 2\nc b 0.5\nd c 3\na d 1\n",
+        "%weight,from,to\n2,a,b\n0.5,b,c\n3,c,d\n1,d,a\n",
         '"","Var1","Var2","Freq"\n"1","a","b",2\n"2","b","c",0.5\n"3","c","d",3\n"4","d","a",1\n',
         "Nach;Von;Gewicht\nb;a;2\nc;b;0,5\nd;c;3\na;d;1\n",
         'a b {"weight": 2}\nb c {"weight": 0.5}\nc d {"weight": 3}\nd a {}\n',
@@ -122,6 +124,14 @@ def test_edges(text):
         ("a.csv", "who,whom\n1,2\n2,3\n", {"type": "graph"}, {(1, 2): 1, (2, 3): 1}),
         ("a.csv", "u,v\nv,w\nw,u\n", {}, {("u", "v"): 1, ("v", "w"): 1, ("w", "u"): 1}),
         ("a.csv", "7,007\n007,8\n8,7\n", {}, {("7", "007"): 1, ("007", "8"): 1, ("8", "7"): 1}),
+        ("a.csv", "1,2\n" * 20_000 + "1e3,1000\n", {}, {("1", "2"): 20_000, ("1e3", "1000"): 1}),
+        ("a.tsv", "a\tb\t1.200\nb\ta\t0.950\n", {}, {("a", "b"): 1.2, ("b", "a"): 0.95}),
+        ("a.tsv", "a\tb\t1.200\n" * 40 + "b\ta\t9,5\n", {}, {("a", "b"): 48_000, ("b", "a"): 9.5}),
+        ("a.txt", "# from to rate\n1 2 1\n2 3 1\n3 1 1\n", {"type": "rates"}, TRIANGLE),
+        ("a.txt", "90 7 3\n8 80 1\n0 0 5\n", {"type": "counts"}, entries([[90, 7, 3], [8, 80, 1], [0, 0, 5]])),
+        ("a.txt", "50 7 3\n8 60 1\n2 4 5\n", {"type": "counts"}, entries([[50, 7, 3], [8, 60, 1], [2, 4, 5]])),
+        ("a.csv", '"a ""b""",c\n"c" , "d,e"\n', {"header": False}, {('a "b"', "c"): 1, ("c", "d,e"): 1}),
+        ("a.mtx", "%%MatrixMarket matrix array real symmetric\n2 2\n1\n2\n3\n", {}, entries([[1, 2], [2, 3]])),
         ("a.csv", "NA,null\nnull,True\nTrue,NA\n", {}, {("NA", "null"): 1, ("null", "True"): 1, ("True", "NA"): 1}),
         ("a.csv", '"Rome, IT",Oslo,2\nOslo,Bern,3\n', {}, {("Rome, IT", "Oslo"): 2, ("Oslo", "Bern"): 3}),
         ("a.csv", ",start,end\nstart,0,1\nend,1,0\n", {}, {("start", "end"): 1, ("end", "start"): 1}),
@@ -152,6 +162,11 @@ def test_corner_cases(name, text, given, expected):
     [
         ('a,b,"1,234"\nb,a,5\n', {"decimal": "."}, {("a", "b"): 1234, ("b", "a"): 5}),
         ("a;b;1.234\nb;a;5\n", {"decimal": ","}, {("a", "b"): 1234, ("b", "a"): 5}),
+        ("a\tb\t1.200\nb\ta\t950\n", {"decimal": ","}, {("a", "b"): 1200, ("b", "a"): 950}),
+        ("5 1 2\n3 4 1\n2 6 7\n", {"layout": "matrix"}, entries([[5, 1, 2], [3, 4, 1], [2, 6, 7]])),
+        ("0,1,2,3\n1,0,4,0\n2,4,0,7\n3,0,7,0\n", {"header": True}, {(1, 2): 4, (2, 1): 4, (2, 3): 7, (3, 2): 7}),
+        ("Rome,Oslo\nOslo,ROME.\n", {"similar_names": "merge"}, {("Rome", "Oslo"): 1, ("Oslo", "Rome"): 1}),
+        ("AA,Aa\nAa,aa\n", {"similar_names": "keep"}, {("AA", "Aa"): 1, ("Aa", "aa"): 1}),
         ("who,whom\na,b\nb,c\n", {"header": True}, {("a", "b"): 1, ("b", "c"): 1}),
         ("3 3\n1 2\n2 3\n3 1\n", {"header": True}, TRIANGLE),
         ("1 2 3\n2 1 4\n3 4 5\n", {"layout": "edges"}, {(1, 2): 3, (2, 1): 4, (3, 4): 5}),
@@ -159,7 +174,6 @@ def test_corner_cases(name, text, given, expected):
         ("from,to,km,lanes\na,b,9,2\n", {"columns": ["from", "to", "lanes"]}, {("a", "b"): 2}),
         ("2 1\n1 1\n", {"layout": "matrix"}, {(0, 0): 2, (0, 1): 1, (1, 0): 1, (1, 1): 1}),
         ("#a,b\nb,#a\n", {"comments": False}, {("#a", "b"): 1, ("b", "#a"): 1}),
-        ("a b\n".encode("utf-16"), {"encoding": "utf-16"}, {("a", "b"): 1}),
         ("é b\n".encode("cp1252"), {"encoding": "cp1252"}, {("é", "b"): 1}),
     ],
 )
@@ -167,6 +181,12 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(data, settled, expec
     with pytest.raises(RequestError, match=f'"{next(iter(settled))}"'):
         read("a.csv", data, type="graph")
     assert read("a.csv", data, type="graph", **settled) == expected
+
+
+@pytest.mark.parametrize("given", [{}, {"type": "counts"}, {"type": "rates"}])
+def test_three_edges_are_not_taken_for_a_matrix(given):
+    with pytest.raises(RequestError, match='"layout"'):
+        read("a.txt", "0 1 5\n1 2 3\n2 0 4\n", **given)
 
 
 @pytest.mark.parametrize(
@@ -190,6 +210,10 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(data, settled, expec
         ("weather\nsun\nrain\nsun\nsun\n", '"header"'),
         ("id,state\n1,a\n1,b\n2,b\n2,a\n", '"layout"'),
         ("time,state\n4,a\n3,b\n2,c\n1,a\n", "not in order of 'time'"),
+        ('a,b,1\n"b,c,2\nc,a,3\n', "from line 2"),
+        ("id,time,state\n1,1,3\n1,2,4\n2,1,4\n2,2,3\n", '"layout"'),
+        ("state\nwet\nNA\nwet\ndry\n", "Line 3 holds 'NA'"),
+        ("date,state\n", "no rows"),
         ("", "empty"),
     ],
 )

@@ -11,7 +11,7 @@ import pytest
 
 from mixbound import RequestError, TooManyBytes, engine, sources
 from mixbound.sources.files import packing, read_file
-from mixbound.sources.files.tables import body, text
+from mixbound.sources.files.tables import rows
 from tests.support.files import WRITERS, sample, saved, workbook
 
 TRIALS = 120
@@ -58,7 +58,7 @@ def test_damaged_bytes_are_read_or_refused(name, monkeypatch):
     samples = [sample(name, 0, n)[0] for n in (2, 3, 5)]
     refused = 0
     for trial in range(TRIALS):
-        monkeypatch.setattr(body, "LONG_TEXT", 0 if trial % 4 == 0 else 2**16)
+        monkeypatch.setattr(rows, "_PIECE", 30 if trial % 4 == 0 else 2**16)
         data = damaged(gzip.compress(samples[0], mtime=0) if trial % 20 == 0 else chance.choice(samples), chance)
         given = chance.choice([{}, {"type": "graph"}, {"type": "counts"}, {"type": "rates"}, {"type": "portfolio"}])
         given |= chance.choice([{}, {}, {"header": True}, {"layout": "trajectories"}, {"layout": "edges"}])
@@ -84,6 +84,7 @@ def test_a_workbook_with_far_apart_cells_is_refused():
     data = rezipped(workbook(Sheet=[[1], [2]]), b'r="A2"', b'r="XFD1048576"')
     with pytest.raises(RequestError, match="too far apart"):
         read_file("a.xlsx", data, {})
+    assert read_file("a.xlsx", workbook(Sheet=[[0, 1], [1, 0]]), {})[0]["matrix"].tolist() == [[0, 1], [1, 0]]
 
 
 LAUGHS = "".join(f'<!ENTITY e{k + 1} "{f"&e{k};" * 10}">' for k in range(9))
@@ -125,8 +126,8 @@ def test_a_claim_is_checked_before_memory_is_spent_on_it(name, data, cause):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.txt"])
 def test_endless_blank_lines_are_refused(name, monkeypatch):
-    monkeypatch.setattr(text, "_MOST_BLANK_ROWS", 100)
-    with pytest.raises(RequestError, match="over 100 blank"):
+    monkeypatch.setattr(rows, "MAX_CELLS", 100)
+    with pytest.raises(RequestError, match="over 100 cells or lines"):
         read_file(name, b"\n" * 200 + b"1\n", {})
 
 

@@ -1,19 +1,24 @@
 """What is written is read back, to the last bit."""
 
+import csv
 import gzip
+import io
+import random
+from decimal import Context, Decimal
 
 import numpy as np
 import pytest
 
+from mixbound import engine
 from mixbound.sources.files import read_file
-from mixbound.sources.files.tables import body, regular
+from mixbound.sources.files.tables import rows
 from tests.support.files import WRITERS, entries, names, read, sample, saved, weights, workbook
 
 
 @pytest.mark.parametrize("name", WRITERS)
-@pytest.mark.parametrize("long_text", [body.LONG_TEXT, 0], ids=["by row", "by pandas"])
-def test_every_format_gives_back_its_entries(name, long_text, monkeypatch):
-    monkeypatch.setattr(body, "LONG_TEXT", long_text)
+@pytest.mark.parametrize("piece", [rows._PIECE, 200], ids=["whole", "in pieces"])
+def test_every_format_gives_back_its_entries(name, piece, monkeypatch):
+    monkeypatch.setattr(rows, "_PIECE", piece)
     for seed in range(12):
         data, expected = sample(name, seed)
         assert read(name, data, type="counts") == expected
@@ -31,7 +36,7 @@ def test_text_as_windows_saves_it(name):
     data, expected = sample(name, 1)
     text = data.decode().replace("\n", "\r\n")
     assert read(name, text.encode("utf-8-sig"), type="counts") == expected
-    assert read(name, text.replace("utf-8", "utf-16").encode("utf-16"), type="counts", encoding="utf-16") == expected
+    assert read(name, text.replace("utf-8", "utf-16").encode("utf-16"), type="counts") == expected
 
 
 @pytest.mark.parametrize("name", [name for name in WRITERS if name not in ("symmetric.graph", "prism.tra")])
@@ -44,8 +49,8 @@ def test_a_format_that_announces_itself_needs_no_extension(name):
 def test_a_workbook(seed):
     matrix = weights(seed).round(3).clip(max=1e9)  # openpyxl writes 16 digits.
     labels = names(len(matrix))
-    rows = [["Moves"], [], [None, None, *labels], *([None, labels[i], *row] for i, row in enumerate(matrix.tolist()))]
-    data = workbook(About=[["Read me first"]], Moves=rows, Other=[[0, 1], [1, 0]])
+    sheet = [["Moves"], [], [None, None, *labels], *([None, labels[i], *row] for i, row in enumerate(matrix.tolist()))]
+    data = workbook(About=[["Read me first"]], Moves=sheet, Other=[[0, 1], [1, 0]])
     assert read("book.xlsx", data, type="counts") == entries(matrix, labels)
     assert read("book.xlsx", data, sheet="Other") == {(0, 1): 1, (1, 0): 1}
 
@@ -58,21 +63,21 @@ def test_trajectories(seed):
 
     def found(name, data, **given):
         chain, _ = read_file(name, data.encode() if isinstance(data, str) else data, {"type": "counts", **given})
-        return [np.asarray(part).tolist() for part in chain["trajectories"]]
+        runs = engine.validate({"chain": chain}).chain["trajectories"]
+        return [[runs.labels[at] for at in run] for run in np.split(runs.visits, runs.lengths.cumsum()[:-1])]
 
-    assert found("a.txt", saved(np.savetxt, walks[0])) == walks[0]
-    assert found("a.npy", saved(np.save, np.array(walks[0], np.int16))) == walks[0]
+    assert found("a.txt", saved(np.savetxt, walks[0])) == walks[:1]
+    assert found("a.npy", saved(np.save, np.array(walks[0], np.int16))) == walks[:1]
     assert found("a.csv", ",".join(map(str, walks[0]))) == walks[:1]
-    assert found("a.csv", ",0\n" + "".join(f"{t},{state}\n" for t, state in enumerate(walks[0]))) == walks[0]
-    assert found("a.csv", "State\n" + "".join(f"at {x}\n" for x in walks[0])) == [f"at {x}" for x in walks[0]]
+    assert found("a.csv", ",0\n" + "".join(f"{t},{state}\n" for t, state in enumerate(walks[0]))) == walks[:1]
+    assert found("a.csv", "State\n" + "".join(f"at {x}\n" for x in walks[0])) == [[f"at {x}" for x in walks[0]]]
+    assert found("a.csv", "state,day,by\n" + "".join(f"{x},{t},me\n" for t, x in enumerate(walks[0]))) == walks[:1]
     assert found("a.npz", saved(np.savez, *walks)) == walks
     assert found("a.txt", "\n".join(" ".join(map(str, walk)) for walk in walks), layout="trajectories") == walks
     assert found("a.csv", long_form, layout="trajectories", columns=["id", "state"]) == walks
 
 
-@pytest.mark.parametrize("long_text", [body.LONG_TEXT, 0])
-def test_doubles_are_correctly_rounded(long_text, monkeypatch):
-    monkeypatch.setattr(body, "LONG_TEXT", long_text)
+def test_doubles_are_correctly_rounded():
     hard = [
         "2.2250738585072011e-308",
         "4.9e-324",
@@ -81,18 +86,37 @@ def test_doubles_are_correctly_rounded(long_text, monkeypatch):
         "1.00000000000000011102230246251565404236316680908203126",
         "0.000000000000000000001234567890123456789",
     ]
-    rows = "".join(f"{k + 1} {k + 2} {text}\n" for k, text in enumerate(hard))
-    for name, text in (("a.txt", rows), ("a.mtx", f"%%MatrixMarket matrix coordinate real general\n7 7 6\n{rows}")):
+    lines = "".join(f"{k + 1} {k + 2} {text}\n" for k, text in enumerate(hard))
+    for name, text in (("a.txt", lines), ("a.mtx", f"%%MatrixMarket matrix coordinate real general\n7 7 6\n{lines}")):
         assert list(read(name, text, type="graph").values()) == [float(text) for text in hard]
+
+
+def test_numbers_near_a_tie_are_correctly_rounded():
+    chance, exact, texts = random.Random(0), Context(prec=80), []
+    for _ in range(3000):
+        number = chance.random() * 10.0 ** chance.randint(-300, 300)
+        tie = exact.divide(exact.add(Decimal(number), Decimal(np.nextafter(number, np.inf))), 2)
+        texts += [repr(number), f"{tie:.{chance.randint(14, 24)}e}", str(chance.randrange(10 ** chance.randint(1, 24)))]
+        texts.append(f"{chance.uniform(-1, 1) * 10.0 ** chance.randint(-9, 9):.{chance.randint(0, 25)}f}")
+    column = rows.split_rows("\n".join([*texts, ""]).encode()).column()
+    assert column.numbers([0])[:, 0].tolist() == list(map(float, texts))
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_cells_come_back_as_the_csv_module_wrote_them(delimiter):
+    chance, written = random.Random(delimiter), io.StringIO()
+    pieces = ["a", "é", "1", "0", ".", "-", "e", "%", '"', " ", "\n", delimiter]
+    table = [["".join(chance.choices(pieces, k=chance.randrange(5))) for _ in range(3)] for _ in range(3000)]
+    csv.writer(written, delimiter=delimiter, lineterminator="\n").writerows(table)
+    trimmed = [[cell.strip() for cell in row] for row in table]
+    assert rows.split_rows(written.getvalue().encode(), delimiter).first(3000) == [*filter(any, trimmed)]
 
 
 @pytest.mark.parametrize("last", ["x,7,1", "007,7,1", '"x\n' + "y\n" * 100 + '",7,1', "1,7,1/3"])
 def test_a_long_file_is_one_table_however_it_is_cut_into_pieces(last, monkeypatch):
-    text = "".join(f"{k},{k + 1},{k % 7}.10\n" for k in range(300)) + last + "\n" + "7,8,2\n" * 50
+    text = "".join(f"{k},{k + 1},{k % 7}.10\n" for k in range(300)) + "\n,,\n" + last + "\n" + "7,8,2\n" * 50
     expected = read("a.csv", text, type="graph")
-    monkeypatch.setattr(body, "LONG_TEXT", 0)
-    monkeypatch.setattr(regular, "_PIECE", 100)
-    monkeypatch.setattr(regular, "_PIECE_PER_COLUMN", 0)
+    monkeypatch.setattr(rows, "_PIECE", 100)
     assert read("a.csv", text, type="graph") == expected
 
 

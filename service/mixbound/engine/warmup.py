@@ -5,9 +5,10 @@ from typing import Any
 
 from mixbound.engine.plan import run
 from mixbound.engine.request import validate
+from mixbound.engine.submission import Submission, read
 from mixbound.sources import CHAIN_TYPES
 
-_IMPORTED_ON_DEMAND = ("mixbound.sources.files", "pandas", "scipy.io", "scipy.optimize", "flint")
+_IMPORTED_ON_DEMAND = ("scipy.optimize", "flint")
 
 
 def _graph(n: int, *steps: int, contrast: float = 3.0, **fields: Any) -> dict[str, Any]:
@@ -52,5 +53,6 @@ _REQUESTS: list[dict[str, Any]] = [
 def warm_up() -> None:
     for name in _IMPORTED_ON_DEMAND:
         import_module(name)
+    read(Submission(file_name="edges.csv", file=b"a,b,1/2\n"))
     for document in (*({"chain": kind.example} for kind in CHAIN_TYPES.values()), *_REQUESTS):
         run(validate(document))

@@ -78,7 +78,7 @@ def _from_list(rows: Any, options: Options) -> Content:
     kind = options["type"]
     square = all(hasattr(row, "__len__") and not isinstance(row, str) and len(row) == len(rows) for row in rows)
     if kind in EDGE_TYPES and square and _holds_rows_of_numbers(rows):
-        return interpret(Table(None, list(np.array(rows).T), row_in_memory, []), options | {"header": False})
+        return interpret(Table.of(list(np.array(rows).T)), options | {"header": False})
     layout = "edges" if kind in EDGE_TYPES else "prices" if kind == "portfolio" else "matrix"
     if kind == "counts" and not square:
         layout = "trajectories"
@@ -105,8 +105,7 @@ def _from_frame(frame: Any, options: Options) -> Content:
     header = None if list(frame.columns) == list(range(len(columns))) else [str(name) for name in frame.columns]
     if header and header[0] == _SAVED_INDEX:
         header[0] = ""
-    table = Table(header, columns, row_in_memory, [], decimal=".")
-    return interpret(table, options | {"header": False})
+    return interpret(Table.of(columns, header), options | {"header": False})
 
 
 def _from_labelled(frame: Any) -> Content | None:

@@ -18,7 +18,7 @@ _LARGEST = 2**63
 _NUMBER = int | float | np.integer | np.floating
 
 
-def numbered(names: Any, place: Place) -> tuple[np.ndarray, Sequence[Label]]:
+def numbered(names: Any, place: Place = lambda k: (k,)) -> tuple[np.ndarray, Sequence[Label]]:
     """Each name's position among the labels, and the labels: ascending if all are numbers, else as they first come."""
     if isinstance(names, np.ndarray):
         if names.ndim == 1 and names.dtype.kind in "iu":
@@ -49,7 +49,7 @@ def _numbered_integers(names: np.ndarray) -> tuple[np.ndarray, Sequence[Label]]:
     present = np.zeros(high + 1, bool)
     present[names] = True
     if present[low:].all():
-        return (names - low).astype(np.int32), range(low, high + 1)
+        return (names - low).astype(np.int32, copy=False), range(low, high + 1)
     return (present.cumsum(dtype=np.int32) - 1)[names], np.flatnonzero(present).tolist()
 
 
@@ -67,7 +67,7 @@ class LabelsField(BulkField[list[Label]]):
     def read(self, value: Any) -> list[Label]:
         if not is_list(value) or len(value) == 0:
             raise fault((), f'Expected a list of names such as ["dry", "wet"], got {shown(value)}.')
-        positions, labels = numbered(value, lambda k: (k,))
+        positions, labels = numbered(value)
         if len(labels) < len(value):
             repeats = np.ones(len(value), bool)
             repeats[np.unique(positions, return_index=True)[1]] = False
@@ -94,10 +94,12 @@ class TrajectoriesField(BulkField[Trajectories]):
     }
 
     def read(self, value: Any) -> Trajectories:
+        if isinstance(value, Trajectories):  # From a file.
+            return value
         if not is_list(value) or len(value) == 0:
             raise fault((), f'Expected a list of trajectories such as [["a", "b", "a"]], got {shown(value)}.')
         if not is_list(value[0]):
-            visits, labels = numbered(value, lambda k: (k,))
+            visits, labels = numbered(value)
             return Trajectories(visits, np.array([len(value)]), labels)
         for index, walk in enumerate(value):
             if not is_list(walk):

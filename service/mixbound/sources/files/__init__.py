@@ -36,6 +36,8 @@ _FORMATS: dict[str, tuple[Reader, str, bytes | None]] = {
     "pajek": (read_pajek, "net paj pajek", rb"\s*\*(?i:vertices|network)\s"),
     "tra": (read_transitions, "tra", rb"\s*([dc]tmc\s*\n\s*\d+ \d|# Transitions \()"),
 }
+_BY_START = re.compile(b"|".join(b"(?P<%b>%b)" % (name.encode(), row[2]) for name, row in _FORMATS.items() if row[2]))
+_BY_EXTENSION = {extension: name for name, row in _FORMATS.items() for extension in row[1].split()}
 _NOT_READ = {
     "json": 'JSON is a request, not a data file. Send it as the body, or as the part "request"',
     **dict.fromkeys(("zip", "bz2", "xz", "zst", "tar", "7z"), "Only gzip is unpacked. Unpack it first"),
@@ -46,7 +48,7 @@ _OPTIONS = FileOptions()
 
 def read_file(name: str, data: bytes, given: Spec) -> tuple[Spec, list[str]]:
     """The chain object that a file and the fields `given` beside it describe, and notes on how the file was read."""
-    base_name = re.split(r"[/\\]", name)[-1]
+    base_name = name.replace("\\", "/").rpartition("/")[2]
     extension = base_name.lower().removesuffix(".gz").rpartition(".")[2]
 
     def read(options: Options) -> Content:
@@ -91,6 +93,4 @@ def _format_of(extension: str, data: bytes) -> str:
     if extension in _NOT_READ:
         raise Unreadable("", f"{_NOT_READ[extension]}.")
     start = data[:1000].removeprefix(b"\xef\xbb\xbf")
-    by_start = (name for name, (_, _, pattern) in _FORMATS.items() if pattern and re.match(pattern, start))
-    by_name = (name for name, (_, extensions, _) in _FORMATS.items() if extension in extensions.split())
-    return next(by_start, None) or next(by_name, "table")
+    return str(found.lastgroup) if (found := _BY_START.match(start)) else _BY_EXTENSION.get(extension, "table")

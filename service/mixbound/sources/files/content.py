@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array, diags_array
+from scipy.sparse import coo_array, diags_array
 
 from mixbound.chain import Label
 from mixbound.core.errors import InvalidRequest
@@ -123,13 +123,13 @@ def _runs_one_way(edges: Edges) -> bool:
     """Whether an adjacency matrix is neither symmetric nor one triangle of a symmetric one."""
     if (edges.tails <= edges.heads).all() or (edges.tails >= edges.heads).all():
         return False
-    matrix = _matrix_of(edges)
+    matrix = _matrix_of(edges).tocsr()
     return bool((matrix != matrix.T).nnz)
 
 
-def _matrix_of(edges: Edges) -> csr_array:
+def _matrix_of(edges: Edges) -> coo_array:
     weights = np.ones(len(edges.tails)) if edges.weights is None else edges.weights
-    return csr_array((weights, (edges.tails, edges.heads)), shape=(len(edges.labels),) * 2)
+    return coo_array((weights, (edges.tails, edges.heads)), shape=(len(edges.labels),) * 2)
 
 
 def _matrix_fields(content: Content, kind: str, given: Spec) -> Spec:
@@ -137,7 +137,7 @@ def _matrix_fields(content: Content, kind: str, given: Spec) -> Spec:
     if content.layout == "edges":
         matrix, states = _matrix_of(content.data), content.data.labels
         if content.directed is False:
-            matrix = matrix.maximum(matrix.T)
+            matrix = matrix.tocsr().maximum(matrix.T)
         if kind == "rates" and (loops := matrix.diagonal().clip(0)).any():
             matrix = matrix - diags_array(loops)
             content.notes.append("Rates from a state to itself move nothing, and were left out.")

@@ -30,9 +30,12 @@ class FileOptions(StrictSchema):
             "the state, or an id and the state, for trajectories; the assets for prices."
         ),
     )
+    similar_names = Choice(
+        ["merge", "keep"], metadata=about("Whether names that differ only in case or by a full stop are one state.")
+    )
     comments = Flag(metadata=about("False if lines that start with #, % or // are data."))
     sheet = StateName(metadata=about("A workbook's sheet, or an array of an .npz file, by name."))
-    encoding = Choice(ENCODINGS, metadata=about("The text's encoding, if it is not UTF-8."))
+    encoding = Choice(ENCODINGS, metadata=about("The text's encoding, if it is neither UTF-8 nor UTF-16."))
 
 
 def unsettled(option: str, detail: str) -> InvalidRequest:

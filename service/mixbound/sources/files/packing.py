@@ -4,6 +4,8 @@ import gzip
 import io
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from mixbound.core.errors import TooManyBytes, Unreadable
 from mixbound.core.limits import MAX_BYTES
@@ -28,17 +30,21 @@ def gunzip(data: bytes) -> bytes:
     return data
 
 
-def unzip(data: bytes) -> dict[str, bytes]:
+@contextmanager
+def open_zip(data: bytes) -> Iterator[zipfile.ZipFile]:
+    """An archive whose members claim no more than the limit between them."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = archive.infolist()
-            size = sum(member.file_size for member in members)
             # Only these two methods stop unpacking at the size that is asked for.
-            if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+            if any(part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for part in archive.filelist):
                 raise zipfile.BadZipFile
-            if size <= MAX_BYTES:
-                found = {member.filename: archive.open(member).read(member.file_size + 1) for member in members}
+            if (size := sum(part.file_size for part in archive.filelist)) <= MAX_BYTES:
+                yield archive
     except _DAMAGE:
         raise Unreadable("", "Its zip archive is damaged or cut short. Save it again.") from None
     check_size(size)
-    return found
+
+
+def unzip(data: bytes) -> dict[str, bytes]:
+    with open_zip(data) as archive:
+        return {part.filename: archive.open(part).read(part.file_size + 1) for part in archive.filelist}

@@ -14,7 +14,7 @@ from mixbound.sources.files.content import Content, check_claimed_states
 from mixbound.sources.files.options import Options, unsettled
 from mixbound.sources.files.packing import unzip
 from mixbound.sources.files.tables.layouts import interpret
-from mixbound.sources.files.tables.table import Table, row_in_memory
+from mixbound.sources.files.tables.table import Table
 
 _LABEL_ARRAYS = ("states", "labels")
 
@@ -62,8 +62,7 @@ def from_array(array: np.ndarray, options: Options) -> Content:
         return Content(layout, array if layout == "matrix" or array.shape[1] > 1 else array[:, 0], [])
     if array.shape[0] == 1 or (array.shape[1] > 3 and not options.keys() & {"columns", "layout"}):
         return Content("trajectories", array[0], []) if array.shape[0] == 1 else Content("matrix", array, [])
-    columns = list((array.astype(object) if array.dtype.kind == "U" else array).T)
-    return interpret(Table(None, columns, row_in_memory, []), options | {"header": False})
+    return interpret(Table.of(list(array.T)), options | {"header": False})
 
 
 def _load(data: bytes) -> np.ndarray:

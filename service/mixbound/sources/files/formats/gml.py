@@ -10,7 +10,7 @@ from mixbound.core.schema import shown
 from mixbound.sources.files.content import Content
 from mixbound.sources.files.formats.networks import WEIGHT_KEYS, labels_of, network, resolve, weights_of
 from mixbound.sources.files.options import Options
-from mixbound.sources.files.tables.text import decode, line_at
+from mixbound.sources.files.tables.text import plain_text
 from mixbound.sources.inputs import Edges
 
 # Most of a file is edges like this, and one match each is five times as fast as one for each word.
@@ -25,7 +25,7 @@ def read_gml(data: bytes, options: Options) -> Content:
     ends: list[str | None] = []
     values: dict[str, list[object]] = {key: [] for key in WEIGHT_KEYS}
     graphs = []
-    for kind, block in _blocks(decode(data, options)):
+    for kind, block in _blocks(plain_text(data, options).decode()):
         if kind == "edge":
             ends += (block.get("source"), block.get("target"))
             for key, found in values.items():
@@ -65,7 +65,7 @@ def _blocks(text: str) -> Iterator[tuple[str, dict[str, str]]]:
                 yield kind, block
             block = outer
         elif key or closing or stray:
-            line = line_at(text, item.start())
+            line = text.count("\n", 0, item.start()) + 1
             raise Unreadable("", f"Line {line} has {shown(item[0])} out of place. Check its brackets and quotes.")
     if around:
         raise Unreadable("", f'It ends inside a block {shown(around[-1][0])}. Close it with "]".')

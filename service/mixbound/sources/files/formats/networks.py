@@ -1,6 +1,7 @@
 """What GML, GraphML, Pajek and NetworkX have in common: named nodes, and edges that may each have a direction."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -47,8 +48,13 @@ def weights_of(found: dict[str, list[object]], notes: list[str]) -> np.ndarray |
         return None
     missing = found[key].count(None)
     notes.append(f'The weight of an edge is its "{key}"' + (f", or 1 for {missing:,} with none." if missing else "."))
-    column = np.fromiter((1 if value is None else value for value in found[key]), object)
-    return Table(None, [column], lambda row: f"the {key} of edge {row + 1}", notes, ".").numbers([0])[:, 0]
+    values = [1 if value is None else value for value in found[key]] if missing else found[key]
+    with suppress(ValueError, TypeError, OverflowError):
+        if np.isfinite(weights := np.fromiter(values, float)).all():
+            return weights
+    table = Table.of([np.fromiter(values, object)])
+    table.place = lambda row: f"the {key} of edge {row + 1}"
+    return table.numbers([0])[:, 0]
 
 
 def network(edges: Edges, arrows: np.ndarray | bool, notes: list[str]) -> Content:

@@ -25,7 +25,7 @@ WEIGHTS = {
 
 
 def is_named(heading: str, pattern: re.Pattern[str]) -> bool:
-    plain = re.sub(r"[\W_]", "", heading[:40].lower())
+    plain = heading.lower() if heading.isalnum() else re.sub(r"[\W_]", "", heading[:40].lower())
     return not plain.isdigit() and pattern.fullmatch(plain) is not None
 
 
@@ -43,6 +43,13 @@ def names_edges(header: Sequence[str] | None) -> bool:
     """Whether it names both ends, or the last of three columns as a weight."""
     named = [heading for heading in (header or ())[:5] if heading]
     return ends(header) is not None or (len(named) == 3 and find(named, _PLAINLY_WEIGHT) == 2)
+
+
+def is_no_prose(words: Sequence[str]) -> bool:
+    """Whether they name each end of an edge once, unlike "from row to column", or only a time and a state."""
+    if ends(words):
+        return all(sum(is_named(word, end) for word in words) == 1 for end in (TAIL, HEAD))
+    return len(words) == 2 and None not in (find(words, TIME), find(words, STATE))
 
 
 def names_columns(row: Sequence[str]) -> bool:

@@ -24,10 +24,10 @@ def has_row_labels(table: Table) -> bool:
     if table.has_words(0) or (table.header and not table.header[0]):
         return True
     if table.header is None:
-        return _has_numeric_header(table) or (table.width == table.height + 1 > 3 and cells.rises(table.columns[0]))
+        return _has_numeric_header(table) or (table.width == table.height + 1 > 3 and cells.rises(table.column(0)))
     if table.height >= table.width:
         return False
-    return table.height == table.width - 1 or {*map(_key, table.columns[0])} <= {*map(_key, table.header[1:])}
+    return table.height == table.width - 1 or {*map(_key, table.column(0))} <= {*map(_key, table.header[1:])}
 
 
 def read_matrix(table: Table, options: Options) -> Content:
@@ -72,19 +72,19 @@ def _bring_labels_first(table: Table) -> None:
     wordy = [at for at in range(len(header)) if table.height > 1 and table.has_words(at)]
     if wordy in ([], [0]):
         return
-    labels = max(wordy, key=lambda at: len({*map(_key, table.columns[at])}.intersection(header)))
-    states = {*map(_key, table.columns[labels])}
+    labels = max(wordy, key=lambda at: len({*map(_key, table.column(at, 2 * table.width))}.intersection(header)))
+    states = {*map(_key, table.column(labels, 2 * table.width))}
     remarks = [at for at in wordy if at != labels and header[at] not in states]
     table.notes += [f"The column {shown(header[at])} holds words, and was left out." for at in remarks[:5]]
     table.keep([labels, *sorted({*range(table.width)} - {labels, *remarks})])
 
 
-def _key(name: object) -> str:
+def _key(name: str) -> str:
     return str(cells.as_label(name))
 
 
 def _spelt_out(table: Table, column: int) -> list[str]:
-    names = [_key(name) for name in table.columns[column]]
+    names = [_key(name) for name in table.column(column)]
     if "" in names:
         raise InvalidRequest("", f"The row at {table.place(names.index(''))} has no label. Name its state.")
     return names
@@ -97,19 +97,49 @@ def _has_numeric_header(table: Table) -> bool:
     corner, *across = table.row(0)
     if cells.looks_numeric(corner) or "" in across:
         return False
-    down, named = [_key(name) for name in table.columns[0][1:]], {*map(_key, across)}
+    down, named = [_key(name) for name in table.column(0)[1:]], {*map(_key, across)}
     return len(named) == len(across) and 2 * len(named.intersection(down)) > len(down)
 
 
 def _lift_numeric_header(table: Table) -> None:
     first = table.row(0)
     if _has_numeric_header(table):
-        blank_diagonal = table.height == table.width and not any(column[at] for at, column in enumerate(table.columns))
+        blank_diagonal = table.height == table.width and not any(table.kinds(at)[at] for at in range(table.width))
         if blank_diagonal and not cells.rises(first[1:]):
             raise unsettled("header", 'The first row may be labels, or entries after an empty one. Give "header".')
         table.lift_header()
-    elif table.height == table.width + 1 and (cells.rises(first) or _only_whole_row(table)):
+    elif (table.height == table.width + 1 and (cells.rises(first) or _only_whole_row(table))) or _has_numeric_corner(
+        table
+    ):
         table.lift_header()
+
+
+def _has_numeric_corner(table: Table) -> bool:
+    """Whether the first row and column list the same whole numbers as labels, around a corner such as 0."""
+    if not table.height == table.width > 2 or table.has_words(0):
+        return False
+    across = cells.as_labels(table.row(0)[1:])
+    if (
+        isinstance(across[0], str)
+        or len({*across}) < len(across)
+        or {*across} != {*map(cells.as_label, table.column(0)[1:])}
+    ):
+        return False
+    values = table.numbers(range(table.width))
+    if np.isin(values, (0, 1)).all() or _rows_add_up(values):
+        return False
+    if _rows_add_up(values[1:, 1:]):
+        return True
+    if (values == values.T).all() and across != sorted(across):
+        return False
+    raise unsettled("header", 'The first row and column may be labels around a corner, or entries. Give "header".')
+
+
+def _rows_add_up(values: np.ndarray) -> bool:
+    """Whether they do as in a matrix of probabilities or of percentages, or in a generator."""
+    with np.errstate(all="ignore"):
+        sums, sizes = values.sum(axis=1), abs(values).sum(axis=1)
+        return any((abs(sums - whole) <= MOST_MISSED * sizes).all() for whole in (0, 1, 100))
 
 
 def _only_whole_row(table: Table) -> bool:

@@ -1,14 +1,19 @@
-"""A table as columns, whether they come from text, a spreadsheet or memory."""
+"""A table of cells, whether they come from text, a spreadsheet or memory."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from mixbound.chain import Label
-from mixbound.core.errors import Unreadable
+from mixbound.core.errors import InvalidRequest, Unreadable
 from mixbound.core.schema import shown
+from mixbound.numerics.reading.cells import CELL, LONGEST_CELL, copy_integers, copy_values
+from mixbound.numerics.reading.decimals import COMMA, EMPTY, GROUPING, OTHER, PERCENT, PLAIN, POINT, SPELT
+from mixbound.sources.fields.labels import numbered
 from mixbound.sources.files.tables import cells
+
+_WITH_MARK = {".": POINT | POINT * GROUPING, ",": COMMA | COMMA * GROUPING, None: 0}
 
 
 def row_in_memory(row: int) -> str:
@@ -17,113 +22,152 @@ def row_in_memory(row: int) -> str:
 
 @dataclass
 class Table:
-    header: list[str] | None
-    columns: list[np.ndarray]  # Of numbers, or of text as it was written: objects, or bytes in multiples of eight.
+    text: bytes
+    cells: np.ndarray  # Rows of `CELL`, which point into the text.
     place: Callable[[int], str]  # Names a row, for messages.
-    notes: list[str]
-    decimal: str | None = None
-    point_is_usual: bool = True
-    header_is_likely: bool = False
-    numbering: Sequence[int] | None = None  # Where each column was in the file, once some are dropped.
+    notes: list[str] = field(default_factory=list)
+    header: list[str] | None = None
+    decimal: str | None = "."  # None where the numbers are to show it.
+    delimiter: str = " "
+
+    def __post_init__(self) -> None:
+        self._kept = np.arange(self.cells.shape[1])  # The columns of `cells` that count, in order.
+
+    @classmethod
+    def of(cls, columns: Sequence[np.ndarray], header: list[str] | None = None) -> "Table":
+        """From columns in memory. Whatever a double cannot stand for is written out as text."""
+        text, table = bytearray(), np.zeros((len(columns[0]), len(columns)), CELL)
+        for column, into in zip(columns, table.T, strict=True):
+            if column.dtype.kind == "f" or (column.dtype.kind in "iu" and abs(column).max() < 2**53):
+                into["value"], into["kind"] = column, PLAIN
+                continue
+            positions, names = numbered(list(map(str, column.tolist())))
+            words = [str(name).strip().encode(errors="backslashreplace") for name in names]
+            lengths = np.fromiter(map(len, words), np.int64)
+            if lengths.max() > LONGEST_CELL or len(text) + lengths.sum() >= 2**31:
+                raise InvalidRequest("", "Its names are too long. Shorten them, or number the states.")
+            into["start"], into["length"] = (len(text) + lengths.cumsum() - lengths)[positions], lengths[positions]
+            into["kind"] = np.where(into["length"], OTHER, EMPTY)
+            text += b"".join(words)
+        return cls(bytes(text), table, row_in_memory, header=header)
 
     @property
     def height(self) -> int:
-        return len(self.columns[0])
+        return len(self.cells)
 
     @property
     def width(self) -> int:
-        return len(self.columns)
+        return self._kept.size
 
     def row(self, row: int) -> list[str]:
-        return [cells.text_of(column[row]) for column in self.columns]
+        return cells.texts_of(self.text, self.cells[row].take(self._kept))
+
+    def column(self, column: int, most: int | None = None) -> list[str]:
+        return cells.texts_of(self.text, self.cells[:most, self._kept[column]])
+
+    def kinds(self, column: int) -> np.ndarray:
+        return self.cells["kind"][:, self._kept[column]]
+
+    def distinct(self, columns: Sequence[int]) -> tuple[np.ndarray, list[str]]:
+        return cells.distinct(self.text, self.cells.take(self._kept.take(columns), axis=1))
+
+    def count_different(self, column: int) -> int:
+        if (self.kinds(column) == PLAIN).all():
+            return np.unique(self.cells["value"][:, self._kept[column]]).size
+        return len(self.distinct([column])[1])
 
     def keep(self, columns: Sequence[int]) -> None:
-        self.numbering = [self.numbering[column] for column in columns] if self.numbering else columns
         self.header = self.header and [self.header[column] for column in columns]
-        self.columns = [self.columns[column] for column in columns]
+        self._kept = self._kept.take(columns)
 
     def lift_header(self) -> None:
         """Make the first row the header."""
         place = self.place
         self.header = [str(cells.as_label(cell)) for cell in self.row(0)]
-        self.columns = [column[1:] for column in self.columns]
-        self.place = lambda row: place(row + 1)
+        self.cells, self.place = self.cells[1:], lambda row: place(row + 1)
         if not self.height:
             raise Unreadable("", "It has a header and no rows. Add the data.")
 
     def has_words(self, column: int) -> bool:
         """Whether a column is one of names: a stray word among numbers does not make it so."""
-        values = self.columns[column]
-        if values.dtype.kind not in "OS":
-            return False
-        sample = [text for value in values[:8] if (text := cells.text_of(value))]
+        sample = list(filter(None, self.column(column, 8))) if OTHER in self.kinds(column)[:8].tolist() else []
         return 2 * sum(map(cells.is_word, sample)) >= max(len(sample), 1)
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """The given columns, side by side. An empty cell is 0."""
-        values = np.empty((len(columns), self.height))
-        written = [at for at, column in enumerate(columns) if self.columns[column].dtype.kind in "OS"]
-        for at in set(range(len(columns))).difference(written):
-            values[at] = self.columns[columns[at]]
-        if written:
-            values[written] = self._parse(np.array([self.columns[columns[at]] for at in written], dtype=object))
+        values, chosen = np.empty((self.height, len(columns))), self._kept.take(columns)
+        kinds = copy_values(self.cells, chosen, values)
+        decimal = self.decimal or self._evident_decimal(kinds)
+        percent = bool(kinds & PERCENT)
+        if unread := kinds & ~(PLAIN | SPELT | PERCENT | _WITH_MARK[decimal]):
+            rows, ats = np.divmod(np.flatnonzero(self.cells["kind"][:, chosen] & unread > 0), len(columns))
+            positions, texts = cells.distinct(self.text, self.cells[rows, chosen[ats]])
+            decimal = decimal or cells.decimal_mark(texts, self._point_is_usual)
+            values[rows, ats] = np.array([cells.number(text, decimal) for text in texts])[positions]
+            percent |= any(text.endswith("%") for text in texts)
         if not np.isfinite(values).all():
-            row, at = np.argwhere(~np.isfinite(values.T))[0]
-            cell = shown(cells.text_of(self.columns[columns[at]][row]))
-            raise Unreadable("", f"{self._cell(row, columns[at])} holds {cell}, which is no finite number. Correct it.")
-        return values.T
+            row, at = np.argwhere(~np.isfinite(values))[0]
+            raise self.fault(
+                row, columns[at], f"holds {shown(self.row(row)[columns[at]])}, which is no finite number. Correct it."
+            )
+        if decimal == "," and not self.decimal:
+            self.decimal = ","
+            self.notes.append("Commas in numbers are decimal marks.")
+        if percent and (note := "Numbers with a % sign were divided by 100.") not in self.notes:
+            self.notes.append(note)
+        return values
 
     def require_filled(self, column: int, fix: str) -> None:
-        if self.columns[column].dtype == object and (empty := self.columns[column] == "").any():
-            raise Unreadable("", f"{self._cell(empty.argmax(), column)} is empty. {fix}")
-
-    def _parse(self, written: np.ndarray) -> np.ndarray:
-        if self.decimal == "." or (self.decimal is None and self.point_is_usual):
-            try:
-                return written.astype(float)
-            except (ValueError, TypeError, OverflowError):
-                pass  # Not all are plain numbers.
-        positions, texts = cells.distinct(written.ravel())
-        stripped = [cells.text_of(text) for text in texts]
-        decimal = self.decimal or cells.decimal_mark(stripped, self.point_is_usual)
-        if decimal == "," and not self.decimal:
-            self.notes.append("Commas in numbers are decimal marks.")
-        if any(text.endswith("%") for text in stripped):
-            self.notes.append("Numbers with a % sign were divided by 100.")
-        return np.array([cells.number(text, decimal) for text in stripped])[positions].reshape(written.shape)
+        if not (kinds := self.kinds(column)).all():
+            raise self.fault(kinds.argmin(), column, f"is empty. {fix}")
 
     def names(self, columns: Sequence[int]) -> tuple[np.ndarray, Sequence[Label]]:
-        """The given columns, side by side, as positions among the labels that they hold."""
-        chosen = [self.columns[column] for column in columns]
-        if len({column.dtype for column in chosen}) > 1:
-            chosen = [column.astype(object) for column in chosen]
-        positions, labels = cells.number_names(np.column_stack(chosen).ravel())
-        positions = positions.reshape(self.height, len(columns))
+        """The given columns, side by side, as positions among their labels, which are whole numbers if all can be."""
+        integers = np.empty((self.height, len(columns)), np.int32)
+        if copy_integers(self.cells, self._kept.take(columns), PLAIN, integers):
+            positions, labels = numbered(integers.ravel())
+            return positions.reshape(integers.shape), labels
+        positions, texts = self.distinct(columns)
+        labels = cells.as_labels(list(map(str.strip, texts)))
+        if labels != texts:
+            merged, labels = numbered(labels)
+            positions = merged[positions]
         for at, column in enumerate(columns if isinstance(labels[0], str) else ()):
             if (row := _unfit_name(positions[:, at], labels)) is not None:
                 name = labels[positions[row, at]]
                 found = f"holds {shown(name)}" if name else "is empty"
-                raise Unreadable("", f"{self._cell(row, column)} {found}. Name a state by a word or a whole number.")
+                raise self.fault(row, column, f"{found}. Name a state by a word or a whole number.")
         return positions, labels
 
     def positions(self, columns: Sequence[int], allowed: range) -> np.ndarray:
         """The given columns, side by side, as positions in a range of numbered states."""
-        numbers = self.numbers(columns)
-        whole = numbers.clip(allowed.start, max(allowed.stop - 1, allowed.start)).astype(np.int32)
-        if (wrong := (whole != numbers) | (not allowed)).any():
-            row, at = np.argwhere(wrong)[0]
-            raise Unreadable(
-                "",
-                f"{self._cell(row, columns[at])} must be a whole number from {allowed.start} to {allowed.stop - 1:,}.",
-            )
-        return whole - allowed.start
+        integers = np.empty((self.height, len(columns)), np.int32)
+        whole = copy_integers(self.cells, self._kept.take(columns), PLAIN | SPELT | POINT, integers)
+        if not whole or (integers.size and not allowed.start <= integers.min() <= integers.max() < allowed.stop):
+            numbers = self.numbers(columns)
+            integers = numbers.clip(0, allowed.stop).astype(np.int32)
+            for row, at in np.argwhere((integers != numbers) | (integers < allowed.start) | (integers == allowed.stop))[
+                :1
+            ]:
+                raise self.fault(
+                    row, columns[at], f"must be a whole number from {allowed.start} to {allowed.stop - 1:,}."
+                )
+        integers -= allowed.start
+        return integers
 
-    def _cell(self, row: int, column: int) -> str:
-        if self.width == 1:
-            return self.place(int(row)).capitalize()
-        return (
-            f"{self.place(int(row)).capitalize()}, column {(self.numbering[column] if self.numbering else column) + 1}"
-        )
+    @property
+    def _point_is_usual(self) -> bool:
+        """Spreadsheets that write 1200 as 1.200 separate their cells by tabs or semicolons."""
+        return self.delimiter in ", "
+
+    def _evident_decimal(self, kinds: int) -> str | None:
+        if kinds & POINT or (self._point_is_usual and not kinds & (_WITH_MARK[","] | OTHER)):
+            return None if kinds & COMMA else "."
+        return "," if kinds & COMMA else None
+
+    def fault(self, row: int | np.integer, column: int, detail: str) -> Unreadable:
+        within = f", column {self._kept[column] + 1}" if self.width > 1 else ""
+        return Unreadable("", f"{self.place(int(row)).capitalize()}{within} {detail}")
 
 
 def _unfit_name(column: np.ndarray, labels: Sequence[Label]) -> int | None:
@@ -132,10 +176,15 @@ def _unfit_name(column: np.ndarray, labels: Sequence[Label]) -> int | None:
     if not unfit and _is_number(labels[column[0]]):
         used = {at: str(labels[at]) for at in np.unique(column).tolist()}
         if all(map(_is_number, used.values())):
-            unfit = [at for at, name in used.items() if isinstance(cells.as_label(name), str) and not name.isdigit()]
+            unfit = [at for at, name in used.items() if isinstance(cells.as_label(name), str) and not _is_code(name)]
     rows = np.flatnonzero(np.isin(column, unfit))[:1].tolist() if unfit else []
     return rows[0] if rows else None
 
 
 def _is_number(name: Label) -> bool:
     return name in ("nan", "NaN", "NA", "inf") or cells.looks_numeric(str(name))
+
+
+def _is_code(name: str) -> bool:
+    """Such as 007, or the hexadecimal 1e3."""
+    return name.isalnum() and name[0].isdigit()
