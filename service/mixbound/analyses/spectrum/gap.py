@@ -21,6 +21,7 @@ from mixbound.numerics.spectral.lanczos import Lanczos
 from mixbound.numerics.spectral.line import Line
 from mixbound.numerics.spectral.network import Network
 from mixbound.numerics.spectral.probe import probe
+from mixbound.numerics.spectral.recurrence import step_cost
 
 _DENSE_UP_TO = 80
 _LEAST_DENSE_GAP = 1e-12  # For each state: a dense solver's error is absolute, and hides anything smaller.
@@ -77,9 +78,10 @@ def _pin_down(search: Search, known_thin: bool) -> None:
     if shape.width == 1:
         by_bisection(search, Line(network, shape.hops))
         return
-    step_cost, steps = Lanczos.step_cost(network), max(_steps_for(search), shape.depth)
-    if known_thin or shape.depth**2 > network.n or steps * step_cost > _PER_WIDTH_CUBED * shape.width**3:
-        _eliminate(search, 4 * steps * step_cost)
+    steps = max(_steps_for(search), shape.depth)
+    iterating = steps * step_cost(network)
+    if known_thin or shape.depth**2 > network.n or iterating > _PER_WIDTH_CUBED * shape.width**3:
+        _eliminate(search, 4 * iterating)
     if not search.done:
         _iterate(search, min(max(3 * steps, _FIRST_STEPS), 3 * _FIRST_STEPS))
     visible = search.upper > _LEAST_DENSE_GAP * network.n
@@ -90,26 +92,27 @@ def _pin_down(search: Search, known_thin: bool) -> None:
 
 def _iterate(search: Search, max_steps: float) -> None:
     """Lanczos's method, with a look at factorising each time that it has taken four times as long."""
-    tools, step_cost, thinned = search.tools, Lanczos.step_cost(search.network), False
+    tools, thinned = search.tools, False
     while not search.done:
         stalled, run = by_lanczos(search, max_steps), tools.lanczos
         assert run
+        per_step = run.layout.step_cost
         if search.done:
-            _prove_if_cheap(search, run.steps * step_cost)
+            _prove_if_cheap(search, run.steps * per_step)
             return
         stopped = stalled or run.steps < max_steps
         if stalled:
-            _eliminate(search, max(10 * run.steps * step_cost, 10 * _proof_seconds(tools)))
+            _eliminate(search, max(10 * run.steps * per_step, 10 * _proof_seconds(tools)))
             if not search.done:
                 by_deflation(search, run, stalled)
         if stopped:
             _eliminate(search, math.inf)
         elif max(2 * _steps_for(search), max_steps / 4) > _FIRST_STEPS:  # Else it is an expander, and nearly done.
-            _eliminate(search, min(max(_steps_for(search), max_steps), 16 * max_steps) * step_cost)
+            _eliminate(search, min(max(_steps_for(search), max_steps), 16 * max_steps) * per_step)
         if not (search.done or thinned) and (stopped or _steps_for(search) > _MANY_STEPS):
             by_thinning(search)
             thinned = True
-        hopeless = not tools.budget.affords(_steps_for(search) * step_cost / 10)
+        hopeless = not tools.budget.affords(_steps_for(search) * per_step / 10)
         if stopped or (hopeless and (search.lower > CLOSE * search.upper or max_steps > _MANY_STEPS)):
             return
         max_steps *= 4

@@ -12,6 +12,7 @@ from mixbound.numerics.spectral.dense import Dense
 from mixbound.numerics.spectral.inertia import LEAST_SHIFT, Inertia
 from mixbound.numerics.spectral.inverse import REVEALING_RESIDUAL, next_above
 from mixbound.numerics.spectral.lanczos import Lanczos
+from mixbound.numerics.spectral.recurrence import step_cost
 
 _TINY_GAP = 1e-8  # Below this, an absolute rounding error spoils an eigenvalue's six digits.
 _CHEAP_SECONDS = 0.2
@@ -42,7 +43,7 @@ def lowest_eigenvalues(search: Search, count: int) -> np.ndarray:
 
 def _lanczos_cost(search: Search) -> float:
     """Of one listed eigenvalue or vector, which takes a smaller residual than the gap."""
-    return 1.5 * Lanczos.steps_for(search.upper) * Lanczos.step_cost(search.network)
+    return 1.5 * Lanczos.steps_for(search.upper) * step_cost(search.network)
 
 
 def _by_inversion(search: Search, inertia: Inertia, count: int) -> np.ndarray:

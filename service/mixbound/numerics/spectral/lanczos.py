@@ -45,7 +45,7 @@ class Lanczos:
         residual: float = 0.0,
     ) -> None:
         network = layout.network
-        self.layout, self.budget, self._step_cost = layout, budget, self.step_cost(network)
+        self.layout, self.budget, self._step_cost = layout, budget, layout.step_cost
         self._away = layout.inwards(network.root[None] if deflated is None else np.vstack([network.root, deflated]))
         self._starts = rng.standard_normal((layout.size, 2))
         self._starts[network.n :] = 0
@@ -63,10 +63,6 @@ class Lanczos:
     @property
     def kept_steps(self) -> int:
         return min(self.steps, len(self._basis))
-
-    @staticmethod
-    def step_cost(network: Network) -> float:
-        return 1.0e-9 * network.moves.nnz + 3e-9 * network.n + 2e-7
 
     @staticmethod
     def steps_for(gap: float) -> float:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy import uint64
+from scipy.sparse.csgraph import breadth_first_order
 
 from mixbound.core.shards import thread_count
 from mixbound.numerics.jit import kernel
@@ -15,7 +16,20 @@ from mixbound.numerics.spectral.network import Network
 from mixbound.numerics.spectral.steps import EXHAUSTED, PHASES, project, run_phases
 
 _TWO_THREADS_FROM = 400_000  # Moves. Below this, waking a thread twice in each step costs what it saves.
+_REORDER_FROM = 2**17  # States. Below this a vector stays in the cache, however it is read.
 _PER_GROUP = 16  # What four states cost in each step, in moves.
+
+
+def step_cost(network: Network, scatter: float = 0.3) -> float:
+    """Modelled seconds. A scattered read costs more as the vectors outgrow the caches."""
+    per_move = 7e-10 + scatter * (4e-10 + 4e-15 * min(network.n, 1.5e6))
+    return per_move * network.moves.nnz + 2e-9 * network.n + 2e-7
+
+
+def _scatter(heads: np.ndarray) -> float:
+    """The share of reads that are far from the row before's, in a sample."""
+    sample = heads.reshape(-1, 4)[:: heads.size // 4096 | 1].astype(np.int64)
+    return np.count_nonzero(np.abs(sample[:, 0] - sample[:, 1]) > 1024) / len(sample)
 
 
 class Layout:
@@ -23,10 +37,16 @@ class Layout:
         self.network, self.size = network, -(-network.n // 4) * 4
         diagonal, couplings = network.matrix()
         self.largest_exit = float(diagonal.max())
-        self._order, starts, *entries = _slice(*network.pattern, couplings, network.max_degree)
+        sliced = _slice(*network.pattern, couplings, network.max_degree, np.arange(network.n, dtype=np.int32))
+        if network.n >= _REORDER_FROM and _scatter(sliced[2]) > 0.5:  # Bring neighbours close together.
+            del sliced
+            visited = breadth_first_order(network.moves, 0, return_predecessors=False)
+            sliced = _slice(*network.pattern, couplings, network.max_degree, visited)
+        self._order, starts, heads, couplings = sliced
+        self.step_cost = step_cost(network, _scatter(heads))
         work = starts + _PER_GROUP * np.arange(starts.size)
         borders = np.array([0, work.searchsorted(work[-1] // 2), starts.size - 1])  # Of two halves of the work.
-        self.arrays = borders, starts, *entries, self.inwards(diagonal)
+        self.arrays = borders, starts, heads, couplings, self.inwards(diagonal)
 
     def inwards(self, vectors: np.ndarray) -> np.ndarray:
         laid_out = np.zeros((*vectors.shape[:-1], self.size))
@@ -88,15 +108,17 @@ class Recurrence:
 
 
 @kernel
-def _slice(indptr: np.ndarray, heads: np.ndarray, couplings: np.ndarray, max_degree: int) -> tuple[np.ndarray, ...]:
-    """The states by falling degree, where each group of four starts, and the groups' heads and couplings."""
+def _slice(
+    indptr: np.ndarray, heads: np.ndarray, couplings: np.ndarray, max_degree: int, visited: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The states by falling degree and then as visited, where each group of four starts, its heads and couplings."""
     n, free = indptr.size - 1, np.zeros(max_degree + 2, np.int64)
     for x in range(n):
         free[max_degree + 1 - (indptr[x + 1] - indptr[x])] += 1
     for shortfall in range(max_degree):
         free[shortfall + 1] += free[shortfall]
     order, position, starts = np.empty(n, np.int64), np.empty(n, np.uint32), np.zeros((n + 3) // 4 + 1, np.uint32)
-    for x in range(n):
+    for x in visited:
         shortfall = max_degree - (indptr[x + 1] - indptr[x])
         position[x], order[free[shortfall]] = free[shortfall], x
         free[shortfall] += 1
