@@ -68,13 +68,13 @@ def test_every_theorem_holds(case):
     timed = [bound for bound in found["bounds"] if bound["quantity"] == "mixing_time"]
     assert case.exact.violations(timed, 0.1) == []
     if not case.continuous:
-        assert case.exact.allows_time("lower", diameter_bound(case.study()).value, 0.499)
+        assert case.exact.allows_time("lower", next(diameter_bound(case.study())).value, 0.499)
 
 
 @pytest.mark.parametrize("case", mixing_cases(range(200, 220), decades=1))
 def test_stepping_agrees_with_brute_force(case):
-    search = Bisection(Stepping(case.study(), 10**5), 0.05)
-    search.follow_all()
+    search = Bisection(Stepping(case.study(), 60, 0.05), 0.05)
+    search.run(0, every_start=True)
     search.close_in()
     [lower], [upper] = search.lower(Quantity.MIXING_TIME), search.upper(Quantity.MIXING_TIME)
     assert holds(case, {"lower": lower.value, "upper": upper.value}, 0.05)
@@ -118,7 +118,7 @@ def test_a_value_is_right_to_six_digits_or_withheld(case, epsilon):
         assert holds(case, {"lower": value * (1 - 1e-6), "upper": int(value * (1 + 1e-6))}, epsilon)
 
 
-def test_squaring_in_symmetric_form_is_within_its_stated_error():
+def test_squaring_hundreds_of_states_is_within_its_stated_error():
     small = random_case(7, states=5, decades=20, reversible=True, continuous=False)
     spread = np.arange(1.0, 51) / 1275  # A second coordinate, drawn afresh at every step.
     powers, exact = Squaring(Case(np.kron(small.matrix, np.tile(spread, (50, 1)))).study(), 0.01), small.exact.P

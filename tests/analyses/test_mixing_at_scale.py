@@ -4,16 +4,21 @@ import math
 
 import numpy as np
 import pytest
+from scipy.linalg import expm
 
 from mixbound.analyses.mixing.arrival import arrival_bounds
+from mixbound.analyses.mixing.eigenfunction import eigenfunction_bounds
+from mixbound.analyses.mixing.methods.stepping import Stepping
 from mixbound.analyses.mixing.methods.wells import Wells
-from mixbound.analyses.mixing.random_functions import sketched_bound
-from mixbound.analyses.spectrum import bound_absolute_gap
+from mixbound.analyses.mixing.random_functions import random_function_bounds
+from mixbound.analyses.mixing.rules import common_target_bound
+from mixbound.analyses.spectrum import bound_absolute_gap, slow_mode
+from mixbound.core.bounds import Quantity
 from mixbound.core.errors import NotApplicable
 from mixbound.engine.plan import run
 from mixbound.engine.request import validate
 from mixbound.numerics.elimination import plan_elimination
-from tests.analyses.test_mixing import distances, holds, report, ring_with_chords
+from tests.analyses.test_mixing import distances, holds, mixing_cases, report, ring_with_chords
 from tests.analyses.test_spectrum import Impatient
 from tests.support.chains import Case
 
@@ -94,8 +99,85 @@ def test_the_least_double_is_an_epsilon_like_any_other():
 @pytest.mark.parametrize("seed", range(3))
 def test_random_functions_bound_every_start_of_a_one_way_chain(seed):
     matrix = ring_with_chords(200, 300, seed, one_way=True)
-    [bound] = sketched_bound(Case(matrix).study(seed=seed), 0, math.inf, 0.25, 10)
+    *_, (bound, _) = random_function_bounds(Case(matrix).study(seed=seed), 1, math.inf, 0.25, 10)
     assert distances(matrix, bound.value).max() <= 0.25 < distances(matrix, bound.value // 3).max()
+
+
+@pytest.mark.parametrize("case", mixing_cases(range(500, 516), decades=6, reversible=True))
+def test_chebyshev_series_are_within_their_stated_errors(case):
+    n, level = len(case.matrix), 42 if case.continuous else 12
+    stepping = Stepping(case.study(), 60, 0.25, expected=1e5)
+    for starts in np.arange(n), np.array([n - 1]):
+        walks = stepping.advance(stepping.advance(stepping.begin(starts), level), level)
+        truth = [float(case.exact.distance(stepping.time(walks.ticks), start)) for start in starts]
+        assert np.abs(walks.tv - truth).max() <= stepping.likely_error(walks) < walks.error < 1e-4
+    laws, series = stepping.expect(np.eye(n), walks.ticks, tolerance=0.01)
+    assert series.chebyshev
+    assert np.abs(laws[-1] - walks.laws[0]).max() <= series.drift + series.rounding + walks.error
+
+
+@pytest.mark.parametrize("case", mixing_cases(range(600, 630), decades=3))
+def test_bounds_for_large_chains_hold_on_small_ones(case):
+    study = case.study()
+    bound_absolute_gap(study)
+    slow_mode(study)
+    bounds = [*common_target_bound(study, 0.1)]
+    if len(case.matrix) > 4:
+        bounds += eigenfunction_bounds(study, 0.1, 10)
+    bounds += [bound for bound, _ in random_function_bounds(study, 0.5 / float(case.exact.gap), math.inf, 0.1, 10)]
+    assert bounds
+    for bound in bounds:
+        assert bound.value == math.inf or case.exact.allows_time(bound.side, bound.value, 0.1)
+
+
+@pytest.mark.parametrize(("spread", "slack"), [(0.0, 1.5), (2.0, 4)])
+def test_random_functions_come_close_on_a_grid_with_traps_or_without(spread, slack):
+    line = np.eye(14, k=1) + np.eye(14, k=-1)
+    energies = np.random.default_rng(0).normal(0, spread, 196)
+    moves = (
+        (np.kron(line, np.eye(14)) + np.kron(np.eye(14), line)) * np.exp(energies[:, None] - energies).clip(max=1) / 5
+    )
+    case = Case(moves + np.diag(1 - moves.sum(axis=1)))
+    study = case.study()
+    bound_absolute_gap(study)
+    lower = 1.4 / study.bounds.lower(Quantity.GAP).value
+    upper = min(bound.value for bound, _ in random_function_bounds(study, lower, math.inf, 0.25, 10))
+    assert distances(case.matrix, upper).max() <= 0.25 < distances(case.matrix, int(upper / slack)).max()
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+def test_a_one_way_ring_is_timed_by_its_rotating_mode(continuous):
+    forward = np.random.default_rng(0).uniform(0.3, 0.7, 40)
+    case = Case(np.diag(1 - forward) + np.roll(np.diag(forward), 1, axis=1), continuous)
+    study = case.study()
+    slow_mode(study)
+    lower = max(bound.value for bound in eigenfunction_bounds(study, 0.25, 10))
+    step = expm(case.matrix - np.eye(40)) if continuous else case.matrix
+    assert distances(step, math.ceil(lower) - 1).max() > 0.25 >= distances(step, int(1.6 * lower)).max()
+
+
+def test_a_large_star_gets_its_exact_time():
+    star = {"type": "graph", "edges": [[0, leaf] for leaf in range(1, 5000)], "laziness": 0.5}
+    assert report(star, epsilon=0.1, time_limit=1)["mixing_time"]["value"] == 4  # A leaf holds on for 2⁻ᵗ.
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+@pytest.mark.parametrize("energies", [[3, 0, 9, 18, 8, 0.5, 9], [0, 26, 2, 25, 1, 30]], ids=str)
+def test_wells_bound_a_distance_far_below_their_error(energies, continuous):
+    case = landscape(np.array(energies, float), continuous)
+    [bound] = wells_of(case).further_bounds(Quantity.MIXING_TIME, 1e-12)
+    assert case.exact.distance(bound.value) <= 1e-12 < case.exact.distance(bound.value / 1.1)
+
+
+def test_a_moderate_barrier_gets_a_value_at_a_small_epsilon():
+    n = 5001
+    energies = 24 * (np.linspace(-1.4, 1.4, n) ** 2 - 1) ** 2
+    found = report(
+        {"type": "metropolis", "base": {"type": "line", "n": n}, "log_weights": list(-energies)}, epsilon=1e-6
+    )
+    pi = np.exp(-energies) / np.exp(-energies).sum()
+    resistance = (2 / np.minimum(pi[1:], pi[:-1]))[n // 4 : -n // 4].sum()
+    assert found["mixing_time"]["value"] == pytest.approx(math.log(5e5) * resistance / 4, rel=1e-5)
 
 
 def test_a_large_one_way_chain_gets_an_upper_bound_without_the_spectrum():

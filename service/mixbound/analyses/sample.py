@@ -20,6 +20,7 @@ from mixbound.core.wording import counted, number
 from mixbound.numerics.mixing.walks import alias_tables, walk
 
 MAX_COUNT = 10**6
+_SHORT_SECONDS = 0.5  # Walks this short cost less than a tighter bound on the mixing time would.
 _WALKERS = 256
 _UNIFORMS = 2**16  # Drawn at a time: they stay in the cache.
 
@@ -47,7 +48,7 @@ def resolve(chain: Chain, options: Options) -> Options:
 
 def run(study: Study, options: Options) -> SampleSection:
     chain, count, start = study.chain, options["count"], options["start"]
-    length = _walk_length(study, start).value
+    length = _walk_length(study, start, count).value
     steps = min(length, HUGE) * (1.0 if chain.discrete or not length else uniform_rate(chain))
     _pay(study, count, steps)
     rng = np.random.default_rng(study.seed)
@@ -72,19 +73,24 @@ def walk_ends(chain: Chain, start: int, steps: np.ndarray, rng: np.random.Genera
     return ends
 
 
-def _walk_length(study: Study, start: int) -> Bound:
+def _walk_length(study: Study, start: int, count: int) -> Bound:
+    chain = study.chain
+    short_enough = _SHORT_SECONDS / _step_cost(chain, count) / (1 if chain.discrete else uniform_rate(chain))
     try:
-        return steps_to_mix(study, study.epsilon)
+        return steps_to_mix(study, study.epsilon, short_enough=short_enough)
     except NotApplicable:
         return steps_to_mix(study, study.epsilon, start)
+
+
+def _step_cost(chain: Chain, count: int) -> float:
+    """A lone walker waits for each lookup, and a large table does not fit the cache."""
+    return (4e-9 if chain.moves.nnz < 10**6 else 1.2e-8) * (count + 2)
 
 
 def _pay(study: Study, count: int, steps: float) -> None:
     """A shorter walk would give biased samples, so work that does not fit is refused."""
     chain, budget = study.chain, study.budget
-    # A lone walker waits for each lookup, and a large table does not fit the cache.
-    step = (4e-9 if chain.moves.nnz < 10**6 else 1.2e-8) * (count + 2)
-    cost = steps * step + 2e-8 * chain.moves.nnz
+    cost = steps * _step_cost(chain, count) + 2e-8 * chain.moves.nnz
     if not budget.pays_for(cost):
         fixes = ['Lower "count"'] if budget.affords(cost / count * 3) else []
         fixes += ['raise "time_limit"'] if cost < MAX_TIME_LIMIT / 2 else []

@@ -8,6 +8,7 @@ from mixbound.analyses.mixing.methods.evolution import Evolution, Walks
 from mixbound.core.bounds import Bound, Quantity, Side
 from mixbound.core.rounding import down, up
 
+_ALL_AT_ONCE = 32  # States.
 _SIGNIFICANT_BITS = 34
 _CLOSE_BITS = 24  # Two times that share this many leading bits need no closing in.
 _HURRIED_SHARE = 50  # Short of time, a search settles for a bracket of one part in this many.
@@ -28,7 +29,20 @@ class Bisection:
         self.mixed: int | None = 0
         self._latest = (-1, 0.0)  # The time and distance of `unmixed`.
 
-    def follow(self, starts: np.ndarray) -> None:
+    def run(self, start: int, every_start: bool) -> None:
+        """`start` is the likeliest to be slowest."""
+        n = self.evolution.chain.n
+        if not (every_start and n <= _ALL_AT_ONCE):
+            self._follow(np.array([start]))
+        waiting = np.arange(n if every_start else 0)
+        while waiting.size and self.mixed is not None:
+            if self.evolution.hurried:
+                self.mixed += self.mixed // _HURRIED_SHARE + 1
+            starts, waiting = self.evolution.next_starts(waiting, self.mixed, self.epsilon)
+            self._follow(starts)
+            self.evolution.budget.progress(1 - waiting.size / n)
+
+    def _follow(self, starts: np.ndarray) -> None:
         """Cheapest when slower starts came first: these then only need checking at the time already found."""
         if self.mixed is None or not starts.size:
             return
@@ -38,16 +52,6 @@ class Bisection:
         if walks:
             self.mixed = None  # In case the deadline passes.
             self.mixed = self._crossing(walks, _PERHAPS)
-
-    def follow_all(self) -> None:
-        n = self.evolution.chain.n
-        waiting = np.arange(n)
-        while waiting.size and self.mixed is not None:
-            if self.evolution.hurried:
-                self.mixed += self.mixed // _HURRIED_SHARE + 1
-            starts, waiting = self.evolution.next_starts(waiting, self.mixed, self.epsilon)
-            self.follow(starts)
-            self.evolution.budget.progress(1 - waiting.size / n)
 
     def close_in(self) -> None:
         """Where error leaves the two times apart, bring them as close as it allows."""

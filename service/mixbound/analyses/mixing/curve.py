@@ -7,23 +7,22 @@ from typing import TypedDict
 
 import numpy as np
 
-from mixbound.analyses.mixing.methods.evolution import TICK_BITS, Evolution, uniform_rate
+from mixbound.analyses.mixing.methods.evolution import Evolution, uniform_rate
 from mixbound.analyses.mixing.methods.slow_modes import SlowModes
 from mixbound.analyses.mixing.methods.stepping import Stepping, step_cost
 from mixbound.analyses.mixing.rules import decays, log_chi
 from mixbound.analyses.mixing.time_to_mix import TimeToMix
 from mixbound.analyses.study import Study
-from mixbound.core.errors import OutOfTime
+from mixbound.core.errors import NotApplicable, OutOfTime
 from mixbound.core.rounding import HUGE, UNIT, exp_or_inf, finite, up
-from mixbound.numerics.mixing.evolution import largest_l2
+from mixbound.numerics.mixing.distances import largest_l2
 
 _FEWEST_POINTS = 12  # And fewer than twice as many.
 _PAST_MIXING = 1.5
 _TAIL_POINTS = 6
-_LONGEST = 1e290
+_STATES_PER_BOUND = 25_000  # On larger chains the slow modes bound the worst start only at every few points.
 _SHOWN_ERROR = 1e-5  # A distance that may well be further out than this is not shown.
-_SECONDS = 0.1
-_STEPS = 100  # Are worth taking however large the chain.
+_SECONDS, _STEPS, _MOST_SECONDS = 0.1, 100, 0.5  # Laws that nothing else needs are worth the more of the first two.
 
 
 class CurvePoint(TypedDict):
@@ -39,7 +38,9 @@ class CurvePoint(TypedDict):
 def curve(timing: TimeToMix, starts: np.ndarray) -> list[CurvePoint]:
     """Evenly spaced to past the time to mix, then on to its upper bound. A distance is the largest among `starts`."""
     study, upper = timing.study, timing.upper
-    evolution = timing.evolution or _brief_steps(study, starts)
+    evolution = timing.evolution or _brief_steps(timing)
+    if isinstance(evolution, Stepping):  # It has kept most of the laws.
+        evolution.seconds = max(_brief_seconds(study), evolution.spent / 2)
     grid = _grid(timing, evolution)
     points = [CurvePoint(t=evolution.time(ticks), tv=None, l2=None, tv_bound=1.0, l2_bound=None) for ticks in grid]
     # A bound holds for every start, unless one was given.
@@ -49,9 +50,10 @@ def curve(timing: TimeToMix, starts: np.ndarray) -> list[CurvePoint]:
         # Early on, the fast modes still matter. The ticks of `Wells` are not the chain's, so only its 0 is filled in.
         early = len(list(takewhile(lambda point: point["tv"] is None, points[1:]))) * isinstance(evolution, SlowModes)
         if early or points[0]["tv"] is None:
-            _measure(points[: early + 1], grid, _brief_steps(study, starts), starts, covers)
+            _measure(points[: early + 1], grid, _brief_steps(timing), starts, covers)
         if not covers:
-            for point, ticks in zip(points, grid, strict=True):
+            every = min(1 + study.chain.n // _STATES_PER_BOUND, 6) if isinstance(evolution, SlowModes) else 1
+            for point, ticks in zip(points[::every], grid[::every], strict=True):
                 point["tv_bound"] = evolution.worst_distance(ticks)
     points += [CurvePoint(t=t, tv=None, l2=None, tv_bound=1.0, l2_bound=None) for t in _tail(timing, points[-1]["t"])]
     least = 1.0  # Distance never rises.
@@ -62,19 +64,22 @@ def curve(timing: TimeToMix, starts: np.ndarray) -> list[CurvePoint]:
     return points
 
 
-def _brief_steps(study: Study, starts: np.ndarray) -> Stepping:
-    seconds = min(max(_SECONDS, _STEPS * step_cost(study.chain)), study.budget.allowance)
-    return Stepping(study, seconds / step_cost(study.chain, starts.size))
+def _brief_seconds(study: Study) -> float:
+    return min(max(_SECONDS, _STEPS * step_cost(study.chain)), _MOST_SECONDS)
+
+
+def _brief_steps(timing: TimeToMix) -> Stepping:
+    return Stepping(timing.study, _brief_seconds(timing.study), timing.epsilon)
 
 
 def _grid(timing: TimeToMix, evolution: Evolution) -> list[int]:
     """In ticks, a power of two apart."""
     chain = evolution.chain
-    span = timing.lower if 0 < timing.lower < math.inf else 16 if chain.discrete else 4 / uniform_rate(chain)
-    span = min(span, _LONGEST) / evolution.steps_per_tick
-    span = _PAST_MIXING * (span if chain.discrete else min(span * uniform_rate(chain), _LONGEST) * 2**TICK_BITS)
-    apart = 1 << max(0, int(span / _FEWEST_POINTS).bit_length() - 1)
-    return [ticks for ticks in range(0, max(int(span), 4) + apart, apart) if evolution.time(ticks) < math.inf]
+    time = timing.lower if 0 < timing.lower < math.inf else 16 if chain.discrete else 4 / uniform_rate(chain)
+    span = int(_PAST_MIXING * evolution.ticks(time))
+    level = max(0, (span // _FEWEST_POINTS).bit_length() - 1)
+    apart = 1 << (evolution.least_stride if evolution.least_stride == level + 1 else level)
+    return [ticks for ticks in range(0, max(span, 4) + apart, apart) if evolution.time(ticks) < math.inf]
 
 
 def _tail(timing: TimeToMix, last: float) -> list[float]:
@@ -90,8 +95,11 @@ def _measure(points: list[CurvePoint], grid: list[int], evolution: Evolution, st
     for point, ticks in zip(points, grid, strict=False):
         if ticks > evolution.horizon:
             return
-        if ticks:
-            walks = evolution.towards(walks, ticks)
+        try:
+            while walks.ticks < ticks:
+                walks = evolution.towards(walks, ticks)
+        except NotApplicable:
+            return
         if walks.error <= _SHOWN_ERROR or evolution.likely_error(walks) <= _SHOWN_ERROR:
             point["tv"], point["l2"] = min(walks.furthest, 1.0), finite(largest_l2(walks.laws, evolution.pi))
         if covers:

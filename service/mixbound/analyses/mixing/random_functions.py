@@ -1,39 +1,114 @@
-"""Bound the distance from every start at once, by moving a few random functions instead of n laws."""
+"""Bound the distance from every start at once, by moving a few random functions instead of n laws.
+
+For weights w, let a_x = (Pᵗ(x,·) − π)/√w. For standard Gaussian z, moving the function z/√w gives a_x·z at every x,
+which is Gaussian with the standard deviation ‖a_x‖. So a few z bound ‖a_x‖, except with a small chance p for each x.
+
+No union over x is needed: a wrong bound on the mixing time is wrong at one fixed start, the worst. The mean of ‖a_x‖
+under π is bounded too, since by Markov's inequality the x that fail carry a tenth of it with chance at most 10p.
+"""
 
 import math
 from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
+from scipy.special import gammaincinv
 
-from mixbound.analyses.mixing.methods.stepping import Stepping, step_cost, steps_in
+from mixbound.analyses.mixing.methods.stepping import Stepping, walk_cost
+from mixbound.analyses.mixing.rules import decays, time_above
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Bound, Quantity, Rigour, Side
 from mixbound.core.rounding import rounding_error, up
 
-_MAX_STATES = 300_000  # For memory.
-_FUNCTIONS = 64
-# The mean square of 64 Gaussians is below this with probability under 1e-18: enough for each start at each look.
-_UNLUCKY = 0.11
-_FLOOR = 1e-3  # No state weighs less than this over n, so no function is large.
+_WIDTH = 16  # Functions in a block.
+_MAX_ENTRIES = 2**24
+_CHANCE = 1e-11  # Over k² at the k-th look, for each of two estimates. With the mean, that is under 4e-10 in all.
+_FLOOR = 1e-3  # Of 1/n. A weight that is too small makes its function so large that rounding swamps the rest.
+_LEAST_PI = 1e-16  # Above this a reversible chain needs no floor.
+_TOLERANCE = 1e-2  # Of ε.
+_LATER, _WORTHWHILE = 1.1, 0.97  # Each look is this much later, and has to shorten the bound by this factor.
 
 
-def sketched_bound(study: Study, lower: float, upper: float, epsilon: float, seconds: float) -> Iterator[Bound]:
-    """For Gaussian g of variance 1/w, Pᵗg(x) − πg has variance Σ(Pᵗ(x,·) − π)²/w, which is at least (2d_x(t))²/Σw."""
-    chain, budget, step = study.chain, study.budget, step_cost(study.chain, _FUNCTIONS)
-    if chain.n > _MAX_STATES or 1.5 * steps_in(chain, lower) * step > seconds:
+def random_function_bounds(
+    study: Study, lower: float, upper: float, epsilon: float, seconds: float
+) -> Iterator[tuple[Bound, int]]:
+    """Ever later looks from the time `lower` on, each with an upper bound and the start that looks slowest."""
+    chain, pi = study.chain, study.law.pi
+    blocks = min(2, int(seconds / walk_cost(study, lower, _WIDTH)), _MAX_ENTRIES // (_WIDTH * chain.n))
+    if not blocks or not lower:
         return
-    stepping, weights = Stepping(study, seconds / step), study.law.pi.clip(_FLOOR / chain.n)
-    functions = np.random.default_rng(study.seed).standard_normal((chain.n, _FUNCTIONS)) / np.sqrt(weights)[:, None]
-    size = 2.01 * float(np.abs(functions).max())
-    functions -= study.law.pi @ functions
-    ticks, error = 0, rounding_error(chain.n + 8)
-    while ticks < stepping.horizon and stepping.time(ticks) < upper:
-        level = stepping.stride(ticks)
-        budget.spend(step * stepping.steps(1 << level))
-        functions, more = stepping.expect(functions, level)
-        ticks, error = ticks + (1 << level), error + more * (1 + error)
-        spread = math.sqrt(np.einsum("ij,ij->i", functions, functions).max() / _FUNCTIONS) + error * size
-        if spread * math.sqrt((1 + 2 * _FLOOR) / _UNLUCKY) / 2 + stepping.base_error <= epsilon:
-            time = ticks if chain.discrete else up(stepping.time(ticks))
-            yield Bound(Quantity.MIXING_TIME, Side.UPPER, time, "mixing-sketch", Rigour.PROBABLE)
+    symmetric = chain.reversible and pi.min() > _LEAST_PI
+    weights = pi if symmetric else pi.clip(_FLOOR / chain.n)
+    stepping, root = Stepping(study, seconds, epsilon), np.sqrt(weights)[:, None]
+    gaussians = np.random.default_rng([study.seed, 1]).standard_normal((blocks, chain.n, _WIDTH))
+    functions = [block / root for block in gaussians]
+    for block in functions:
+        block -= pi @ block
+    errors = [rounding_error(chain.n + 8) * math.sqrt(chain.n) * _size(gaussians)] * blocks
+    ticks, later, drift, best = 0, stepping.ticks(lower) or 1, 0.0, math.inf
+    for look in count(1):
+        for k, block in enumerate(functions):  # Each by itself, so that the blocks stay independent.
+            size = _size(block)
+            functions[k], series = stepping.expect(block, later - ticks, _TOLERANCE * epsilon / size)
+            errors[k] = errors[k] * (1 + series.drift) + series.rounding * size
+            drift += series.drift * (1 + drift)
+        chance = _CHANCE / look**2
+        norms = _norms(functions, max(errors), chance)
+        if symmetric and blocks == 2:
+            norms = np.fmin(norms, _split_norms(functions, root, gaussians, max(errors), chance))
+        ticks, later = later, int(later * _LATER) + 1
+        time = min(_times(study, stepping.time(ticks), norms, weights, drift, epsilon), default=math.inf)
+        yield Bound(Quantity.MIXING_TIME, Side.UPPER, time, "mixing-random", Rigour.PROBABLE), int(norms.argmax())
+        if _WORTHWHILE * best < time or min(time, upper) <= stepping.time(later):
             return
+        best = time
+
+
+def _size(values: np.ndarray) -> float:
+    return float(max(values.max(), -values.min()))
+
+
+def _norms(blocks: list[np.ndarray], error: float, chance: float) -> np.ndarray:
+    """Upper bounds on each row's standard deviation, from the lower tail of χ². Each entry is right to `error`."""
+    width = _WIDTH * len(blocks)
+    lengths = np.sqrt(sum(np.einsum("ij,ij->i", block, block) for block in blocks)) + math.sqrt(width) * error
+    return lengths * (1.001 / math.sqrt(2 * gammaincinv(width / 2, chance)))
+
+
+def _split_norms(
+    functions: list[np.ndarray], root: np.ndarray, gaussians: np.ndarray, error: float, chance: float
+) -> np.ndarray:
+    """‖a_x‖ ≤ ‖b_x‖ + ‖a_x − b_x‖ for any b_x made from the first block alone, and the second block tests the rest.
+
+    With Nyström's approximation for b_x the rest is small where few modes are slow, so the allowance for chance is too.
+    """
+    basis = root * functions[0]
+    gram, (first, second) = basis.T @ basis, basis.T @ gaussians
+    shares = functions[0] @ np.linalg.pinv(first, 1e-9).T  # b_x = basis·shares[x]
+    sizes = np.abs(shares) @ np.sqrt(gram.diagonal()) * rounding_error(len(basis) + 4 * _WIDTH)
+    rounding = float(sizes.max()) * math.sqrt(len(basis)) * _size(gaussians[1])
+    known = np.sqrt(np.abs(np.einsum("ij,ij->i", shares @ gram, shares)) + sizes**2 / rounding_error(len(basis)) * 4)
+    return known + _norms([functions[1] - shares @ second], error + rounding, chance)
+
+
+def _times(
+    study: Study, time: float, norms: np.ndarray, weights: np.ndarray, drift: float, epsilon: float
+) -> Iterator[float]:
+    """Upper bounds on the mixing time, given that ‖a_x‖ ≤ norms[x] at `time` for laws within `drift` of the true."""
+    chain, pi = study.chain, study.law.pi
+    slack = math.expm1(min(study.law.error, 1.0)) + rounding_error(chain.n + 8)  # The stored π is not the true one.
+    # What a_x leaves out of Pᵗ(x,·) − π, in ℓ₁. Later steps do not make it larger.
+    rest = 2.01 * drift + 4 * slack
+    if up(norms.max() * math.sqrt(weights.sum()), slack) + rest <= 2 * epsilon:  # By Cauchy and Schwarz.
+        yield time if chain.discrete else up(time)
+    if not (pi.min() > _LEAST_PI and rest < epsilon):
+        return
+    # The distance χ_x in L²(π) goes on falling at every proven rate.
+    chis = norms * up(math.sqrt((weights / pi).max()), slack)
+    excesses = [(time, chis.max() / (2 * epsilon - rest))]
+    if chain.reversible:  # |P²ᵗ(x,y)/π(y) − 1| ≤ χ_x·χ_y, and the mean χ_y is small if the slow states are few.
+        chis += up(rest / math.sqrt(pi.min()), slack)
+        excesses.append((2 * time, chis.max() * up(pi @ chis / 0.9, slack) / (2 * epsilon)))
+    for decay in decays(study):
+        for then, excess in excesses if decay.rate > 0 else []:
+            yield time_above(chain, then + max(0.0, math.log(up(excess)) + decay.head_start) / decay.rate)

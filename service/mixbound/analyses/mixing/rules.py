@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from mixbound.analyses.spectrum.rules import twice_least_holding
 from mixbound.analyses.study import Study, shared
 from mixbound.chain import Chain, Property
 from mixbound.core.bounds import Bound, Quantity, Side
-from mixbound.core.rounding import HUGE, UNIT, down, up
+from mixbound.core.rounding import HUGE, TINY, UNIT, down, rounding_error, up
 
 
 class Decay(NamedTuple):
@@ -82,6 +84,21 @@ def upper_bounds(study: Study, epsilon: float, start: int | None = None) -> Iter
             way = log_chi(study, start) + decay.head_start + up(-math.log(2 * epsilon))
             time = time_above(study.chain, way / decay.rate) if way > 0 else 0
             yield decay.premise.implies(quantity, Side.UPPER, time, decay.theorem)
+
+
+def common_target_bound(study: Study, epsilon: float) -> Iterator[Bound]:
+    """Where all walks have a chance α of the same next step, as at a hub, d(t) ≤ (1 − π_min)(1 − α)ᵗ."""
+    chain, heads = study.chain, study.chain.moves.indices
+    if chain.reversible and chain.max_degree < chain.n - 1:
+        return
+    common = np.bincount(heads, minlength=chain.n) == chain.n - 1
+    if common.any():
+        least = np.full(chain.n, np.inf) if chain.holding is None else (chain.holding - chain.holding_slack).clip(0)
+        np.minimum.at(least, heads, chain.moves.data)
+        chance = down(max(0.0, least[common].sum() - chain.n * TINY), chain.error + rounding_error(chain.n))
+        nats = up(-math.log(epsilon)) - down(math.exp(_least_log_pi(study)), study.law.error)
+        if rate := down(step_rate(chance) if chain.discrete else chance):
+            yield Bound(Quantity.MIXING_TIME, Side.UPPER, time_above(chain, nats / rate), "mixing-doeblin")
 
 
 def from_decay(study: Study) -> Iterator[Bound]:

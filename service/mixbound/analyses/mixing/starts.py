@@ -1,12 +1,12 @@
 """Which starts look slowest, and what the distance between them says."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from scipy.sparse import csr_array
 
 from mixbound.analyses.spectrum import slow_mode
 from mixbound.analyses.study import Study, shared
-from mixbound.chain import Property
 from mixbound.core.bounds import Bound, Quantity, Side
 from mixbound.core.errors import NotApplicable
 from mixbound.numerics.mixing.hops import hops_from
@@ -28,12 +28,12 @@ def far_apart(study: Study) -> tuple[int, int, int]:
     return first, int(hops.argmax()), int(hops.max())
 
 
-def diameter_bound(study: Study) -> Bound:
+def diameter_bound(study: Study) -> Iterator[Bound]:
     """Walks started d hops apart share no state while 2t < d."""
-    study.chain.require(Property.DISCRETE)
-    *ends, hops = far_apart(study)
-    witness = {"states": study.chain.names(ends)}
-    return Bound(Quantity.MIXING_TIME, Side.LOWER, (hops + 1) // 2, "diameter", witness=witness)
+    if study.chain.discrete:
+        *ends, hops = far_apart(study)
+        witness = {"states": study.chain.names(ends)}
+        yield Bound(Quantity.MIXING_TIME, Side.LOWER, (hops + 1) // 2, "diameter", witness=witness)
 
 
 @shared

@@ -11,7 +11,7 @@ from mixbound.core.errors import NotApplicable
 from mixbound.core.rounding import UNIT, rounding_error
 
 _RESTARTS = 30
-_FEW, _ENOUGH = 8, 32  # While only a few pairs lie below the cut it is raised, if that takes in no more than enough.
+_FEW = 8  # Pairs. With more, the next eigenvalue is seldom far off.
 _RAISE, _RAISES, _HIGHEST_CUT = 8, 6, 0.25
 
 
@@ -26,7 +26,8 @@ class LowModes:
 def low_modes(matrix: csc_array, cut: float, most: int, budget: Budget) -> LowModes:
     """`matrix` is exactly symmetric, and already ordered for little fill. Refuses more than `most` pairs.
 
-    The cut may be raised, since the error of an expansion in these pairs falls with the gap to the rest.
+    The cut is raised while that takes in no more pairs, since the error of an expansion in them falls with
+    the gap to the rest.
     """
     n = matrix.shape[0]
     count, rest = _count_below(matrix, cut)
@@ -38,9 +39,9 @@ def low_modes(matrix: csc_array, cut: float, most: int, budget: Budget) -> LowMo
         if count > _FEW or cut * _RAISE > _HIGHEST_CUT:
             break
         more, higher = _count_below(matrix, cut * _RAISE)
-        if more > min(most, _ENOUGH) or not higher > rest:
+        if more > count or not higher > rest:
             break
-        cut, count, rest = cut * _RAISE, more, higher
+        cut, rest = cut * _RAISE, higher
     if count == 0:
         return LowModes(np.empty(0), np.empty((n, 0)), 0.0, rest)
     factors = _factorise(matrix, cut / 8)

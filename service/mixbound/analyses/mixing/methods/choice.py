@@ -9,7 +9,7 @@ from mixbound.analyses.mixing.methods.evolution import TICK_BITS, Evolution, uni
 from mixbound.analyses.mixing.methods.slow_modes import SlowModes, modes_cost, modes_cut
 from mixbound.analyses.mixing.methods.squaring import Squaring, most_levels
 from mixbound.analyses.mixing.methods.squaring_error import product_cost
-from mixbound.analyses.mixing.methods.stepping import Stepping, step_cost, steps_in
+from mixbound.analyses.mixing.methods.stepping import Stepping, walk_cost
 from mixbound.analyses.mixing.methods.wells import Wells, wells_cost
 from mixbound.analyses.study import Study, shared
 from mixbound.core.errors import NotApplicable
@@ -28,41 +28,37 @@ class Method:
 
 def methods(study: Study, epsilon: float, start: int | None, least: float, time: float, seconds: float) -> list[Method]:
     """Those that fit `seconds`, cheapest first, for following `start` or else all for about `time`, or at `least`."""
-    chain, steps = study.chain, steps_in(study.chain, time)
-    step = step_cost(chain, chain.n if start is None else 1)
-    found = [Method(steps * step, lambda: _paid_steps(study, steps, step, 3 if start is None else 30))]
+    chain, rate = study.chain, 1 if study.chain.discrete else uniform_rate(study.chain)
+    steps = time * rate
+    # One walk is followed, and its last stride is halved. The rest need only be checked at the time found.
+    stepping = 2 * walk_cost(study, time) if start is not None else 1.25 * walk_cost(study, time, chain.n)
+    # It gives up once the guess proves far too low: another method may then be cheaper.
+    most_stepping = min(seconds, stepping * (3 if start is None else 30) + 0.01)
+    found = [Method(stepping, lambda: Stepping(study, most_stepping, epsilon, time))]
     levels = math.log2(steps + 1) + 1 + (0 if chain.discrete else TICK_BITS)
     if levels <= most_levels(chain.n, every=steps > _BEYOND_MARTINGALE):
         cost = (1.2 if steps < _STIFF else 1.7) * levels * product_cost(chain.n)
-        found.append(Method(0 if epsilon in kept_powers(study) else cost, lambda: powers(study, epsilon)))
+        found.append(Method(0 if (epsilon, 1) in _kept_powers(study) else cost, lambda: powers(study, epsilon)))
     cheapest = min(method.cost for method in found)
     if chain.reversible and (plan := plan_elimination(chain.moves, min(cheapest, seconds) / _FACTORISATIONS)):
         if steps > _STIFF:
             found.append(Method(wells_cost(plan), lambda: Wells(study, epsilon, plan)))
         with suppress(NotApplicable):
-            early = max(least, time / 2) * (1 if chain.discrete else uniform_rate(chain))
+            early = max(least, time / 2) * rate
             cut, most = modes_cut(study, early, epsilon), min(2 * cheapest, seconds)
             found.append(Method(modes_cost(plan), lambda: SlowModes(study, plan, early, cut, most, start)))
     return sorted((method for method in found if method.cost <= seconds), key=lambda method: method.cost)
 
 
 @shared
-def kept_powers(study: Study) -> dict[float, Squaring]:
-    """By ε. Only the latest set is kept: it can fill a gigabyte."""
+def _kept_powers(study: Study) -> dict[tuple[float, int], Squaring]:
     return {}
 
 
-def powers(study: Study, epsilon: float) -> Squaring:
-    """One set of powers serves the worst start and a given one."""
-    kept = kept_powers(study)
-    if epsilon not in kept:
+def powers(study: Study, epsilon: float, steps_per_tick: int = 1) -> Squaring:
+    """One set of powers serves the worst start and a given one. Only the latest is kept: it can fill a gigabyte."""
+    kept, key = _kept_powers(study), (epsilon, steps_per_tick)
+    if key not in kept:
         kept.clear()
-        kept[epsilon] = Squaring(study, epsilon)
-    return kept[epsilon]
-
-
-def _paid_steps(study: Study, steps: float, step: float, overrun: int) -> Evolution:
-    """Gives up once the guess of `steps` proves far too low: another method may then be cheaper."""
-    most = min(study.budget.allowance / step, overrun * steps + 16)
-    study.budget.spend(steps * step)
-    return Stepping(study, most)
+        kept[key] = Squaring(study, *key)
+    return kept[key]

@@ -9,11 +9,13 @@ from scipy.sparse import csr_array, diags_array
 
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain
+from mixbound.core.bounds import Bound, Quantity
 from mixbound.core.rounding import TINY, rounding_error, up
-from mixbound.numerics.mixing.evolution import total_variation
+from mixbound.numerics.mixing.distances import total_variation
 
 # In continuous time, the uniformised chain takes one step in 2³⁰ ticks on average.
 TICK_BITS = 30
+_LONGEST = 1e290
 
 
 @dataclass(slots=True)
@@ -38,6 +40,7 @@ class Evolution(ABC):
     theorem: str
     horizon: int  # The most ticks that a walk is followed for.
     block: int  # How many starts are best followed together.
+    least_stride = 0  # Laws at shorter intervals than this level cost extra.
     hurried = False  # Whether too many starts are nearly the worst to tell them apart in the time there is.
 
     def __init__(self, study: Study) -> None:
@@ -48,6 +51,12 @@ class Evolution(ABC):
 
     def time(self, ticks: int) -> float:
         return ticks * self.steps_per_tick if self.chain.discrete else ticks / 2**TICK_BITS / uniform_rate(self.chain)
+
+    def ticks(self, time: float) -> int:
+        """Rounded down, and cut short where it could not be followed anyway."""
+        if self.chain.discrete:
+            return int(min(time, _LONGEST) / self.steps_per_tick)
+        return int(min(min(time, _LONGEST) * uniform_rate(self.chain), _LONGEST) * 2**TICK_BITS)
 
     def begin(self, starts: np.ndarray) -> Walks:
         laws = np.zeros((starts.size, self.chain.n))
@@ -70,9 +79,12 @@ class Evolution(ABC):
         """An upper bound on the distance from any start, as good as comes cheaply."""
         return 1.0
 
-    def moved(self, walks: Walks, level: int, laws: np.ndarray, error: float) -> Walks:
-        distances = total_variation(laws, self.pi)
-        return Walks(walks.ticks + (1 << level), walks.starts, laws, *distances, walks.error + error)
+    def further_bounds(self, quantity: Quantity, epsilon: float) -> list[Bound]:
+        """What the method knows about an `epsilon` that its errors hide."""
+        return []
+
+    def moved(self, walks: Walks, ticks: int, laws: np.ndarray, error: float) -> Walks:
+        return Walks(walks.ticks + ticks, walks.starts, laws, *total_variation(laws, self.pi), walks.error + error)
 
     @abstractmethod
     def advance(self, walks: Walks, level: int) -> Walks:

@@ -12,7 +12,7 @@ from mixbound.analyses.study import Study
 from mixbound.core.errors import NotApplicable
 from mixbound.core.rounding import UNIT, rounding_error
 from mixbound.numerics.elimination import Plan
-from mixbound.numerics.mixing.evolution import total_variation
+from mixbound.numerics.mixing.distances import total_variation
 from mixbound.numerics.mixing.low_modes import LowModes, low_modes
 
 _DECAYED = 24.0  # Nats by which the modes that are left out have died by the time that matters.
@@ -51,14 +51,14 @@ class SlowModes(Evolution):
         self._first = int(steps / self._tick).bit_length() - 1
         self.horizon = 1 << (self._first + 30)
         self._seconds, self._rounds = seconds, 0
-        stepping = Stepping(study, 0)
+        stepping = Stepping(study, seconds, 0.0)
         lead = self._choose_lead(stepping, steps, start)
         matrix, drift = self._laplacian(plan.order)
         most = max(count for count in range(0, _MOST + 1, 10) if count == 0 or modes_cost(plan, count) <= seconds)
         ends = [low_modes(matrix, cut, most, self.budget)]
         if chain.discrete and twice_least_holding(study) < ends[0].rest:  # Eigenvalues near −1 are slow too.
             ends.append(low_modes(csc_array(2 * eye_array(chain.n) - matrix), cut, most, self.budget))
-        self._keep(ends, np.argsort(plan.order), drift, cut)
+        self._keep(ends, np.argsort(plan.order), drift)
         self._pay(modes_cost(plan, self._rates.size))
         self._take_lead(stepping, lead)
 
@@ -96,8 +96,11 @@ class SlowModes(Evolution):
         half = min(self.block // 2, starts.size)
         picked = np.union1d(np.argpartition(-sizes, half - 1)[:half], np.arange(half) * starts.size // half)
         tv = self._at(starts[picked], ticks).tv
-        squares = sizes[:, None] * (1 + 1e-12) + sizes[picked] * (1 + 1e-12) - 2 * weights @ weights[picked].T
-        nearest = (tv + 0.501 * np.sqrt(squares)).min(axis=1)  # By Cauchy and Schwarz.
+        sizes *= 1 + 1e-12
+        squares = -2 * weights[picked] @ weights.T
+        squares += sizes
+        squares += sizes[picked, None]
+        nearest = 0.501 * (np.sqrt(squares, out=squares) + tv[:, None] / 0.501).min(axis=0)  # By Cauchy and Schwarz.
         nearest[picked] = tv
         return picked, nearest + self._errors(starts, ticks)
 
@@ -108,23 +111,23 @@ class SlowModes(Evolution):
         """The level of the plain steps after which walks have left the light states, or None if they need none."""
         starts = slice(None) if start is None else slice(start, start + 1)
         lightness, level, most = 1 / self._root[:, None], None, self._seconds / 4 / step_cost(self.chain, _TYPICAL)
-        for trial in range(stepping.stride(0), self._first - 2):
+        for trial in range(stepping.least_stride, self._first - 2):
             if lightness[starts].max() <= 100 * math.sqrt(self.chain.n) or (1 << trial) * self._tick > most:
                 break
-            level, lightness = trial, stepping.expect(lightness, trial if level is None else level)[0]
+            level, lightness = trial, stepping.expect(lightness, 1 << (trial if level is None else level))[0]
         if lightness[starts].max() * steps > 10 * _REACH:
             raise NotApplicable("Walks stay too long among very light states.")
         return level
 
     def _take_lead(self, stepping: Stepping, level: int | None) -> None:
-        """For each start, the mean after the lead of: the eigenfunctions, their length, the lasting ones', and 1/√π."""
-        lengths = [np.linalg.norm(vectors, axis=1) for vectors in (self._vectors, self._vectors[:, self._lasting])]
-        means = np.column_stack([self._vectors, *lengths, np.ones(self.chain.n)]) / self._root[:, None]
+        """For each start, the mean after the lead of: the eigenfunctions, their length, and 1/√π."""
+        lengths = np.linalg.norm(self._vectors, axis=1)
+        means = np.column_stack([self._vectors, lengths, np.ones(self.chain.n)]) / self._root[:, None]
         self._lead, self._lead_error = 0, 0.0
         if level is not None:
-            self._pay((1 << level) * self._tick * step_cost(self.chain, means.shape[1]))
-            self._lead, (means, self._lead_error) = 1 << level, stepping.expect(means, level)
-        self._functions, self._sizes = means[:, :-3], means[:, -3:]
+            means, series = stepping.expect(means, 1 << level)
+            self._lead, self._lead_error = 1 << level, series.drift + series.rounding
+        self._functions, self._sizes = means[:, :-2], means[:, -2:]
 
     def _laplacian(self, order: np.ndarray) -> tuple[csc_array, float]:
         """The symmetric part of I − B, in elimination order, and how far it is from I − B."""
@@ -137,7 +140,7 @@ class SlowModes(Evolution):
         matrix = csr_array(diags_array(chain.exits / rate) - symmetric)
         return csc_array(matrix[order][:, order]), 1.01 * skew + 2 * chain.error + rounding_error(chain.max_degree + 12)
 
-    def _keep(self, ends: list[LowModes], position: np.ndarray, drift: float, cut: float) -> None:
+    def _keep(self, ends: list[LowModes], position: np.ndarray, drift: float) -> None:
         self._vectors = np.hstack([end.vectors for end in ends])[position]
         values = np.concatenate([end.values for end in ends])
         self._alternates = np.arange(values.size) >= ends[0].values.size
@@ -149,10 +152,8 @@ class SlowModes(Evolution):
         residual = (6 if self._alternates.any() else 2) * sum(end.residual for end in ends)
         self._drift = drift + residual + 4 * max(end.rest for end in ends) * self._skew
         self._rest = min(end.rest for end in ends) - self._drift
-        self._lasting = values < cut  # The others were taken in only to put the rest further off.
-        self._fleeting = float(values[~self._lasting].min(initial=self._rest))
         apart = all(end.values.max(initial=0.0) < end.rest - self._drift for end in ends)
-        if not (apart and values.size):
+        if not (apart and values.size and self._rest > 0):
             raise NotApplicable("The slow modes could not be told from the rest.")
 
     def _weights(self, starts: np.ndarray, ticks: int) -> np.ndarray:
@@ -166,11 +167,11 @@ class SlowModes(Evolution):
         # A Rayleigh quotient is right to a few roundings, whatever the residual.
         steps, drift = (ticks - self._lead) * self._tick, self._drift if proven else 2 * UNIT
         growth = math.exp(min(2 * steps * drift, 50))
-        length, lasting, lightness = self._sizes[starts].T
-        if not proven:  # An eigenfunction that is large at the start is small nearly everywhere else.
-            lasting = lasting.clip(max=math.sqrt(np.count_nonzero(self._lasting)))
+        length, lightness = self._sizes[starts].T
+        # An eigenfunction that is large at the start is small nearly everywhere else.
+        lasting = length if proven else length.clip(max=math.sqrt(self._rates.size))
         slow = growth * drift * steps * lasting + (4 * self._skew + self._lead_error + 64 * UNIT) * length
-        fast = growth * (drift * min(steps, 1 + 1 / self._fleeting) + math.exp(-self._rest * steps)) * lightness
+        fast = growth * (drift * min(steps, 1 + 1 / self._rest) + math.exp(-self._rest * steps)) * lightness
         return self.base_error + self._lead_error + 0.501 * (slow + fast)
 
     def _at(self, starts: np.ndarray, ticks: int) -> Walks:

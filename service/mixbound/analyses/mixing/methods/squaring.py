@@ -9,14 +9,12 @@ from mixbound.analyses.mixing.methods.evolution import TICK_BITS, Evolution, Wal
 from mixbound.analyses.mixing.methods.squaring_error import CALM_ERROR, CalmTest, Perturbation, product_cost
 from mixbound.analyses.study import Study
 from mixbound.core.rounding import TINY, UNIT, rounding_error
-from mixbound.numerics.mixing.evolution import rescale_rows
+from mixbound.numerics.mixing.distances import rescale_rows
 
 _MEMORY = 2**30
 _MAX_LEVELS = 1000
 _PERIODIC_LEVELS = 48  # The worst start never mixes, so nothing else would end the squaring.
 _USABLE_ERROR = 0.05
-_SYMMETRIC_FROM = 200  # States. A reversible chain's square is then formed as AAᵀ, which is half the work.
-_LEAST_FLOW = 1e-130  # That magnifies underflow by 1/π, which does no harm above this.
 
 
 def most_levels(n: int, every: bool = False) -> int:
@@ -49,7 +47,7 @@ class Squaring(Evolution):
         self.budget.check()
         power = self._powers[level]
         laws = walks.laws.dot(power) if walks.ticks else self._first_laws(walks, power)
-        return self.moved(walks, level, laws, self._errors[level])
+        return self.moved(walks, 1 << level, laws, self._errors[level])
 
     def likely_error(self, walks: Walks) -> float:
         """Each squaring's worst rounding, without the factor of n·log t that the proofs add."""
@@ -78,11 +76,11 @@ class Squaring(Evolution):
         return power, Perturbation(given, rounding, slack, lost, fastest * steps)
 
     def _square(self, power: np.ndarray, target: float) -> None:
-        n, weights = self.chain.n, self._balancing_weights(power)
-        cost, room = product_cost(n) * (1 if weights is None else 0.7), _MEMORY // (8 * n * n) - 2
-        totals, levels = np.empty(n), min(most_levels(n), _MAX_LEVELS if self.chain.period == 1 else _PERIODIC_LEVELS)
+        n = self.chain.n
+        cost, room = product_cost(n), _MEMORY // (8 * n * n) - 2
+        levels = min(most_levels(n), _MAX_LEVELS if self.chain.period == 1 else _PERIODIC_LEVELS)
         for level in range(levels):
-            slowest, distance = rescale_rows(power, self.pi, totals)
+            slowest, distance = rescale_rows(power, self.pi)
             self._powers[level] = power
             self._distances.append(distance)
             if len(self._powers) > room:
@@ -94,27 +92,7 @@ class Squaring(Evolution):
                 return
             self.budget.check()
             self.budget.progress(level / (level + 8))
-            if weights is None:
-                power = power.dot(power)
-            else:  # The weights follow each rescaling, so the power stays in detailed balance with them.
-                weights *= totals
-                factor = power / np.sqrt(weights)
-                power = factor @ factor.T
-                power *= weights
-
-    def _balancing_weights(self, power: np.ndarray) -> np.ndarray | None:
-        """π, if squaring is to use detailed balance. What that adds to the errors is allowed for here."""
-        chain = self.chain
-        if chain.n < _SYMMETRIC_FROM or not chain.reversible or chain.underflows or self.steps_per_tick > 1:
-            return None
-        tails, heads = chain.tails(), chain.moves.indices
-        out, back = self.pi[tails] * power[tails, heads], self.pi[heads] * power[heads, tails]
-        if out.min() < _LEAST_FLOW:
-            return None
-        self._perturbation.given += float((out / back).max()) - 1 + 4 * UNIT
-        self._perturbation.rounding += 16 * UNIT
-        self._perturbation.lost /= float(self.pi.min())
-        return self.pi.copy()
+            power = power.dot(power)
 
     def _level_errors(self, epsilon: float) -> np.ndarray:
         perturbation, levels = self._perturbation, len(self._distances)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixbound.core.budget import Budget
-from mixbound.numerics.mixing.evolution import largest_change
+from mixbound.numerics.mixing.distances import largest_change
 
 CALM_ERROR = 0.003  # The test of calm holds good only on powers that are this accurate.
 _CALM = 0.1  # The theorem needs 1/8; the rest covers the error of the powers.

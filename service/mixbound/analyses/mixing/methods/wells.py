@@ -11,15 +11,18 @@ from scipy.sparse import csr_array
 
 from mixbound.analyses.hitting.passage import Passage, by_elimination
 from mixbound.analyses.mixing.methods.evolution import Walks
+from mixbound.analyses.mixing.methods.series import imbalance
 from mixbound.analyses.mixing.methods.squaring import Squaring
+from mixbound.analyses.mixing.rules import time_above
 from mixbound.analyses.spectrum.rules import twice_least_holding
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain, Law
+from mixbound.core.bounds import Bound, Quantity, Side
 from mixbound.core.errors import NotApplicable
 from mixbound.core.logarithms import log_sum
 from mixbound.core.rounding import TINY, UNIT, down, exp_or_inf, rounding_error, up
 from mixbound.numerics.elimination import Plan
-from mixbound.numerics.mixing.evolution import total_variation
+from mixbound.numerics.mixing.distances import total_variation
 
 _TYPICAL_WELLS, _MOST_WELLS = 4, 8
 _AMPLE, _USEFUL = math.log(1e-12), math.log(1e-4)  # Of the error that a set of wells promises.
@@ -50,12 +53,15 @@ class Reduction:
         start = 2 * self.rate * self.settling + math.expm1(self.jumps.error)
         return min(1.0, up(start + (2 * self.rate * time + 4) * lag))
 
-    def likely_error(self, time: float) -> float:
-        """Without what the proof magnifies, and with the elimination's roundings adding up at random."""
+    def likely_error(self, time: float, distance: float) -> float:
+        """Without what the proof magnifies, and with the elimination's roundings adding up at random.
+
+        They change the small chain's rates, and so its distance, by a factor.
+        """
         if time < self.settling:
             return 1.0
-        lag = self.overlap + self.rate * self.descent
-        return (2 * self.rate * time + 4) * lag + 2 * self.jumps.error / math.sqrt(len(self.committors))
+        lag = self.overlap + self.rate * self.descent + self.jumps.error / math.sqrt(len(self.committors))
+        return (2 * self.rate * time + 4) * lag * min(1.0, 4 * distance)
 
 
 class Wells(Squaring):
@@ -65,23 +71,36 @@ class Wells(Squaring):
 
     def __init__(self, study: Study, epsilon: float, plan: Plan) -> None:
         self._reduction = _reduce(study, *_find_wells(study, plan))
-        super().__init__(study.of(self._reduction.jumps), epsilon)
+        small = study.of(self._reduction.jumps)
+        super().__init__(small, epsilon)
+        self._imbalance = 4 * imbalance(small)  # How far its own stationary law may be from the stored one.
         self.slowest = int(self._reduction.wells[self.slowest])
 
     def begin(self, starts: np.ndarray) -> Walks:
         laws = self._reduction.committors[starts]
-        return Walks(0, starts, laws, *total_variation(laws, self.pi), self.base_error + self._gap(0))
+        return Walks(0, starts, laws, *total_variation(laws, self.pi), self.base_error + self._reduction_error(0))
 
     def next_starts(self, waiting: np.ndarray, ticks: int, epsilon: float) -> tuple[np.ndarray, np.ndarray]:
         """Any other start is a mixture of the wells."""
         return self._reduction.wells, waiting[:0]
 
-    def moved(self, walks: Walks, level: int, laws: np.ndarray, error: float) -> Walks:
-        change = self._gap(walks.ticks + (1 << level)) - self._gap(walks.ticks)
-        return super().moved(walks, level, laws, error + change + 8 * UNIT)
+    def moved(self, walks: Walks, ticks: int, laws: np.ndarray, error: float) -> Walks:
+        change = self._reduction_error(walks.ticks + ticks) - self._reduction_error(walks.ticks)
+        return super().moved(walks, ticks, laws, error + change + 8 * UNIT)
 
     def likely_error(self, walks: Walks) -> float:
-        return self._reduction.likely_error(self.time(walks.ticks))
+        return self._reduction.likely_error(self.time(walks.ticks), walks.furthest) + self._imbalance
+
+    def further_bounds(self, quantity: Quantity, epsilon: float) -> list[Bound]:
+        """If any two walks are within D of each other at t, then d((k + 1)t) ≤ d(t)·Dᵏ, so errors stay relative."""
+        least = math.inf
+        for level in range(max(0, self._top - 10), self._top + 1):
+            walks = self.advance(self.begin(self._reduction.wells), level)
+            apart = up(np.abs(walks.laws[:, None] - walks.laws).sum(axis=2).max() / 2 + 2 * walks.error)
+            if apart < 1 and epsilon > TINY:
+                nats = math.log(up((walks.furthest + walks.error) / epsilon))
+                least = min(least, self.time(walks.ticks) * (1 + math.ceil(up(nats / -math.log(apart)))))
+        return [Bound(quantity, Side.UPPER, time_above(self.chain, least), self.theorem)]
 
     def worst_distance(self, ticks: int) -> float:
         walks = self.begin(self._reduction.wells)
@@ -92,7 +111,7 @@ class Wells(Squaring):
     def _first_laws(self, walks: Walks, power: np.ndarray) -> np.ndarray:
         return walks.laws.dot(power)
 
-    def _gap(self, ticks: int) -> float:
+    def _reduction_error(self, ticks: int) -> float:
         return self._reduction.error(self.time(ticks))
 
 
