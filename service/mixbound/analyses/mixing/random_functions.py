@@ -14,6 +14,7 @@ from itertools import count
 import numpy as np
 from scipy.special import gammaincinv
 
+from mixbound.analyses.mixing.methods.evolution import uniform_rate
 from mixbound.analyses.mixing.methods.stepping import Stepping, walk_cost
 from mixbound.analyses.mixing.rules import decays, time_above
 from mixbound.analyses.study import Study
@@ -107,7 +108,9 @@ def _times(
     chis = norms * up(math.sqrt((weights / pi).max()), slack)
     excesses = [(time, chis.max() / (2 * epsilon - rest))]
     if chain.reversible:  # |P²ᵗ(x,y)/π(y) − 1| ≤ χ_x·χ_y, and the mean χ_y is small if the slow states are few.
-        chis += up(rest / math.sqrt(pi.min()), slack)
+        # The time reversal, which χ_y belongs to, may differ from the chain by rounding.
+        current = 0.0 if chain.known_law else 2.01 * study.law.error * uniform_rate(chain) * time
+        chis += up((rest + current) / math.sqrt(pi.min()), slack)
         excesses.append((2 * time, chis.max() * up(pi @ chis / 0.9, slack) / (2 * epsilon)))
     for decay in decays(study):
         for then, excess in excesses if decay.rate > 0 else []:

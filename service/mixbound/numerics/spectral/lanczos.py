@@ -12,7 +12,6 @@ import numpy as np
 from mixbound.core.budget import Budget
 from mixbound.core.rounding import UNIT
 from mixbound.numerics.spectral import tridiagonal
-from mixbound.numerics.spectral.network import Network
 from mixbound.numerics.spectral.recurrence import Layout, Recurrence, combine
 
 # For each start. Its square leaves room for 13 chains in one report: each has two ends, and its deflated runs.

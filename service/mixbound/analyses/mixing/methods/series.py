@@ -54,7 +54,7 @@ def jump_chance(study: Study) -> float:
 def chebyshev_series(study: Study, steps: np.ndarray, tail: float, magnified: float) -> Series:
     """Pᵗ = Σ c(k)·T_k(X), where c is the law of |S| for a simple random walk S that jumps with chance w at each step.
 
-    `magnified` turns a relative error in L²(π) into one in ℓ₁: for a law μ it is ‖μ/π‖. With η as in `imbalance`:
+    `magnified` turns a relative error in L²(π) into one in ℓ₁: for a law μ it is ‖μ/π‖. With η as in `balance_error`:
     1. Let X have the moves √(π(y)/π(x))·√(P(x,y)P(y,x))/(w + wη), in stored numbers, and hold otherwise. It is a chain,
        and self-adjoint in L²(π), so ‖T_k(X)‖ ≤ 1. Its moves are within exp(±3η) of the stored ones over w. Moves that
        are off by exp(±δ) change the law by about 2δ for each jump, which is the drift.
@@ -63,7 +63,7 @@ def chebyshev_series(study: Study, steps: np.ndarray, tail: float, magnified: fl
     3. A computed product with X is within 6η of the exact one, in norm. So each step of the recurrence adds at most
        13η, which grows by a factor j in the next j steps: term k is off by at most 7η·k(k + 1).
     """
-    chance, eta = jump_chance(study), imbalance(study)
+    chance, eta = jump_chance(study), balance_error(study)
     count = int(chebyshev_count(chance * steps[-1], tail))
     falls = 2 * chance * np.sin(np.linspace(0, np.pi / 2, count + 1))[:, None] ** 2
     values = (1 - falls) ** steps if study.chain.discrete else np.exp(-falls * steps)
@@ -77,7 +77,7 @@ def chebyshev_series(study: Study, steps: np.ndarray, tail: float, magnified: fl
 
 
 @shared
-def imbalance(study: Study) -> float:
+def balance_error(study: Study) -> float:
     """η: how far the stored chain and π are from detailed balance, and its rows from summing to at most 1."""
     chain, moves = study.chain, study.chain.moves
     ratio = largest_flow_ratio(moves.indptr, moves.indices, moves.data, study.law.pi)

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array, diags_array, eye_array
+from scipy.sparse import csr_array, diags_array, eye_array
 
 from mixbound.analyses.mixing.methods.evolution import TICK_BITS, Evolution, Walks, uniform_rate
 from mixbound.analyses.mixing.methods.stepping import Stepping, step_cost
@@ -53,12 +53,12 @@ class SlowModes(Evolution):
         self._seconds, self._rounds = seconds, 0
         stepping = Stepping(study, seconds, 0.0)
         lead = self._choose_lead(stepping, steps, start)
-        matrix, drift = self._laplacian(plan.order)
+        matrix, drift = self._laplacian()
         most = max(count for count in range(0, _MOST + 1, 10) if count == 0 or modes_cost(plan, count) <= seconds)
-        ends = [low_modes(matrix, cut, most, self.budget)]
+        ends = [low_modes(matrix, plan, cut, most, self.budget)]
         if chain.discrete and twice_least_holding(study) < ends[0].rest:  # Eigenvalues near −1 are slow too.
-            ends.append(low_modes(csc_array(2 * eye_array(chain.n) - matrix), cut, most, self.budget))
-        self._keep(ends, np.argsort(plan.order), drift)
+            ends.append(low_modes(csr_array(2 * eye_array(chain.n) - matrix), plan, cut, most, self.budget))
+        self._keep(ends, drift)
         self._pay(modes_cost(plan, self._rates.size))
         self._take_lead(stepping, lead)
 
@@ -129,8 +129,8 @@ class SlowModes(Evolution):
             self._lead, self._lead_error = 1 << level, series.drift + series.rounding
         self._functions, self._sizes = means[:, :-2], means[:, -2:]
 
-    def _laplacian(self, order: np.ndarray) -> tuple[csc_array, float]:
-        """The symmetric part of I − B, in elimination order, and how far it is from I − B."""
+    def _laplacian(self) -> tuple[csr_array, float]:
+        """The symmetric part of I − B, and how far it is from I − B."""
         chain, moves = self.chain, self.chain.moves
         rate = 1.0 if chain.discrete else uniform_rate(chain)
         scaled = moves.data / rate * (self._root[chain.tails()] / self._root[moves.indices])
@@ -138,10 +138,10 @@ class SlowModes(Evolution):
         symmetric = (similar + similar.T) / 2
         skew = float(abs(similar - symmetric).sum(axis=1).max())
         matrix = csr_array(diags_array(chain.exits / rate) - symmetric)
-        return csc_array(matrix[order][:, order]), 1.01 * skew + 2 * chain.error + rounding_error(chain.max_degree + 12)
+        return matrix, 1.01 * skew + 2 * chain.error + rounding_error(chain.max_degree + 12)
 
-    def _keep(self, ends: list[LowModes], position: np.ndarray, drift: float) -> None:
-        self._vectors = np.hstack([end.vectors for end in ends])[position]
+    def _keep(self, ends: list[LowModes], drift: float) -> None:
+        self._vectors = np.hstack([end.vectors for end in ends])
         values = np.concatenate([end.values for end in ends])
         self._alternates = np.arange(values.size) >= ends[0].values.size
         self._rates = -np.log1p(-values.clip(max=0.9)) if self.chain.discrete else values

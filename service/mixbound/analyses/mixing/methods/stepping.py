@@ -134,7 +134,8 @@ class Stepping(Evolution):
         """One array like `columns` for each time. Laws move `forward`, and functions back."""
         chain, width, chance = self.chain, columns.shape[1], series.jump_chance(self._study)
         # The kernel takes a lone vector as a row, and several as columns.
-        rows = (chain.moves.indptr, chain.moves.indices, self._moves) if forward == (width == 1) else self._transposed
+        own = chain.moves.indptr, chain.moves.indices, self._moves
+        indptr, heads, moves = own if forward == (width == 1) else self._transposed
         holding = chance - chain.exits if chosen.chebyshev and chain.discrete else self._holding
         scale, back = (2 / chance, 1.0) if chosen.chebyshev else (1.0, 0.0)
         terms, sums = np.zeros((2, *columns.shape)), np.zeros((chosen.weights.shape[1], columns.size))
@@ -142,7 +143,7 @@ class Stepping(Evolution):
         for first in range(0, len(chosen.weights), chunk):
             self.budget.check()
             weights = chosen.weights[first : first + chunk]
-            add_terms((*rows, holding), terms.reshape(2, -1), scale, back, first, weights, sums)
+            add_terms((indptr, heads, moves, holding), terms.reshape(2, -1), scale, back, first, weights, sums)
         return sums.reshape(-1, *columns.shape)
 
     @cached_property

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from mixbound.analyses.hitting.passage import Passage, by_elimination
 from mixbound.analyses.mixing.methods.evolution import Walks
-from mixbound.analyses.mixing.methods.series import imbalance
+from mixbound.analyses.mixing.methods.series import balance_error
 from mixbound.analyses.mixing.methods.squaring import Squaring
 from mixbound.analyses.mixing.rules import time_above
 from mixbound.analyses.spectrum.rules import twice_least_holding
@@ -73,7 +73,7 @@ class Wells(Squaring):
         self._reduction = _reduce(study, *_find_wells(study, plan))
         small = study.of(self._reduction.jumps)
         super().__init__(small, epsilon)
-        self._imbalance = 4 * imbalance(small)  # How far its own stationary law may be from the stored one.
+        self._balance_error = 4 * balance_error(small)  # How far its own stationary law may be from the stored one.
         self.slowest = int(self._reduction.wells[self.slowest])
 
     def begin(self, starts: np.ndarray) -> Walks:
@@ -89,7 +89,7 @@ class Wells(Squaring):
         return super().moved(walks, ticks, laws, error + change + 8 * UNIT)
 
     def likely_error(self, walks: Walks) -> float:
-        return self._reduction.likely_error(self.time(walks.ticks), walks.furthest) + self._imbalance
+        return self._reduction.likely_error(self.time(walks.ticks), walks.furthest) + self._balance_error
 
     def further_bounds(self, quantity: Quantity, epsilon: float) -> list[Bound]:
         """If any two walks are within D of each other at t, then d((k + 1)t) ≤ d(t)·Dᵏ, so errors stay relative."""
