@@ -25,8 +25,8 @@ def by_dense(search: Search, dense: Dense) -> None:
 
 def by_bisection(search: Search, line: Line) -> None:
     """Its bracket starts from the upper bound so far. It finds no vector: on a line the probe's has the right order."""
-    low, high = 0.0, 2 * min(search.upper, 4.0)
-    while high > max(low * (1 + MARGIN), LEAST_SHIFT):
+    low, high = 0.0, 1.01 * min(search.upper, 4.0)
+    while high > max(low * (1 + MARGIN / 100), LEAST_SHIFT):
         search.tools.budget.check()
         low, high = line.narrow(low, high)
     search.bound_below(down(low, line.error), "gap-inertia")

@@ -29,8 +29,9 @@ _ALWAYS_AFFORDABLE = 0.01  # Modelled seconds.
 _PROOF_SHARE = 1e-3  # Of the time limit: what it is worth to turn a probable bound into a proven one.
 _FIRST_STEPS = 400  # Several times the cost of planning an elimination.
 _MANY_STEPS = 10 * _FIRST_STEPS  # From here thinning is worth a try, and a hopeless run is given up.
-_PER_WIDTH_CUBED = 2.5e-9  # Modelled seconds to eliminate.
-_PER_STATE_PLANNED, _PER_MOVE_PLANNED = 7e-6, 1e-7  # And to plan that for an expander, the worst case.
+_PER_STATE_STARTED = 2e-7  # Modelled seconds to start a Lanczos run,
+_PER_WIDTH_CUBED = 2.5e-9  # to eliminate,
+_PER_STATE_PLANNED, _PER_MOVE_PLANNED = 7e-6, 1e-7  # and to plan that for an expander, the worst case.
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +80,9 @@ def _pin_down(search: Search, known_thin: bool) -> None:
         by_bisection(search, Line(network, shape.hops))
         return
     steps = max(_steps_for(search), shape.depth)
-    iterating = steps * step_cost(network)
-    if known_thin or shape.depth**2 > network.n or iterating > _PER_WIDTH_CUBED * shape.width**3:
+    iterating = steps * step_cost(network) + _PER_STATE_STARTED * network.n
+    width = min(shape.width, network.moves.nnz // 2 - network.n + 1)  # One state from each cycle leaves a tree.
+    if known_thin or shape.depth**2 > network.n or iterating > _PER_WIDTH_CUBED * width**3:
         _eliminate(search, 4 * iterating)
     if not search.done:
         _iterate(search, min(max(3 * steps, _FIRST_STEPS), 3 * _FIRST_STEPS))

@@ -39,8 +39,8 @@ class Tools:
     @cached_property
     def starts(self) -> np.random.Generator:
         """For probable bounds. With the same starts for all chains, some chain's gap would hide from them."""
-        digest = hashlib.sha256()
-        for array in (self.network.moves.data, *self.network.pattern):
+        digest, moves = hashlib.sha256(), self.network.moves
+        for array in (moves.data, moves.indptr, moves.indices):
             digest.update(np.ascontiguousarray(array).data)
         return np.random.default_rng([self._seed, int.from_bytes(digest.digest())])
 
@@ -51,6 +51,7 @@ class Tools:
     def release(self) -> None:
         """Give their memory back to the analyses that follow."""
         self.dense = self.inertia = self.lanczos = self._layout = None
+        self.network.release()
 
 
 class Search:

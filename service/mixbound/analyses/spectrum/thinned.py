@@ -33,10 +33,10 @@ def by_thinning(search: Search) -> None:
     rounds = _MAX_ROUNDS if network.moves.nnz < _MANY_MOVES else 4 * _MAX_ROUNDS
     if not budget.affords(rounds * _PER_MOVE * network.moves.nnz):
         return
-    edges, before = _Edges(network), 0.0
+    used, before = _heaviest_tree(network), 0.0
     for done in range(_MAX_ROUNDS):
         budget.spend(_PER_MOVE * network.moves.nnz)
-        thin = edges.thinned()
+        thin = _thinned(network, used)
         if not (plan := plan_elimination(thin.moves, (budget.allowance - floor) / 4)):
             return
         inertia = Inertia(thin, plan, budget)
@@ -59,7 +59,7 @@ def by_thinning(search: Search) -> None:
             return
         before = value
         for strained in (vector, blend / np.abs(blend).max()):
-            edges.add_strained(strained, _EDGES_PER_ROUND * (1 + done // 4))
+            used[_most_strained(network, used, strained, _EDGES_PER_ROUND * (1 + done // 4))] = True
 
 
 def _polish(search: Search, thin: Inertia, vector: np.ndarray) -> float | None:
@@ -67,8 +67,7 @@ def _polish(search: Search, thin: Inertia, vector: np.ndarray) -> float | None:
 
     Returns its Rayleigh quotient once that is an eigenvalue to six digits, if no other is within `_SEPARATION`.
     """
-    network, budget = search.network, search.tools.budget
-    diagonal, couplings = network.sparse()
+    network, budget, exits = search.network, search.tools.budget, search.network.edges.exits
     value, before, correction = search.offer(vector), math.inf, np.zeros(network.n)
     earlier: list[np.ndarray] = []
     for _ in range(_MAX_POLISHES):
@@ -77,17 +76,17 @@ def _polish(search: Search, thin: Inertia, vector: np.ndarray) -> float | None:
         budget.check()
         trial = network.centred(vector - correction)
         for _ in range(_SWEEPS):
-            residual = network.centred((diagonal - value) * trial - couplings @ trial)
-            trial = network.centred(trial - 0.9 * residual / (diagonal + value))
+            residual = network.centred(network.times(trial) - value * trial)
+            trial = network.centred(trial - 0.9 * residual / (exits + value))
         # The factor overshoots where many edges were dropped, so take the best blend with the last two vectors.
         rows = np.linalg.qr(np.array([network.root, vector, trial, *earlier]).T)[0].T[1:]
         earlier, vector = [vector], least_on(network, np.ascontiguousarray(rows))[1]
         value = search.offer(vector)
-        residual = network.centred((diagonal - value) * vector - couplings @ vector)
+        residual = network.centred(network.times(vector) - value * vector)
         correction = _solve(thin, residual)
         # Temple's inequality for N's inverse, which the thinned network's exceeds. There fast parts count for little.
         size = math.sqrt(abs(residual @ correction) / value)
-        terms = diagonal * np.abs(vector) + couplings @ np.abs(vector)
+        terms = 2 * exits * np.abs(vector) - network.times(np.abs(vector))  # |N||v|.
         if size + rounding_error(network.max_degree + 10) * np.linalg.norm(terms) / value < _TEMPLE_RESIDUAL:
             return value
         if not size < 0.95 * before:
@@ -102,33 +101,25 @@ def _solve(inertia: Inertia, right: np.ndarray) -> np.ndarray:
     return solution
 
 
-class _Edges:
-    """Each edge once, from its lighter end, and which of them are in use."""
+def _heaviest_tree(network: Network) -> np.ndarray:
+    """A flag for each edge."""
+    light, heavy, rates, *_ = network.edges
+    by_weight = np.argsort(-network.log_mass[light] - np.log(np.maximum(rates, TINY)))
+    ranks = csr_array((np.arange(1.0, rates.size + 1), (light[by_weight], heavy[by_weight])), network.moves.shape)
+    used = np.zeros(rates.size, bool)
+    used[by_weight[minimum_spanning_tree(ranks).data.astype(int) - 1]] = True
+    return used
 
-    def __init__(self, network: Network) -> None:
-        self.network, moves, log_mass = network, network.moves.tocoo(), network.log_mass
-        downhill = (log_mass[moves.row] < log_mass[moves.col]) | (
-            (log_mass[moves.row] == log_mass[moves.col]) & (moves.row < moves.col)
-        )
-        self.light, self.heavy, self.rates = moves.row[downhill], moves.col[downhill], moves.data[downhill]
-        log_weights = log_mass[self.light] + np.log(np.maximum(self.rates, TINY))
-        by_weight = np.argsort(-log_weights)
-        ranks = csr_array(
-            (np.arange(1.0, by_weight.size + 1), (self.light[by_weight], self.heavy[by_weight])), moves.shape
-        )
-        self.used = np.zeros(by_weight.size, bool)
-        self.used[by_weight[minimum_spanning_tree(ranks).data.astype(int) - 1]] = True
 
-    def thinned(self) -> Network:
-        """A network reads only each edge's downhill rate, so that serves for both directions."""
-        one_way = csr_array(
-            (self.rates[self.used], (self.light[self.used], self.heavy[self.used])), self.network.moves.shape
-        )
-        return dataclasses.replace(self.network, moves=csr_array(one_way + one_way.T).sorted_indices())
+def _thinned(network: Network, used: np.ndarray) -> Network:
+    """A network reads only the rate from each edge's light end, so that serves for both directions."""
+    light, heavy, rates = (array[used] for array in network.edges[:3])
+    ends = light.astype(np.int32), heavy.astype(np.int32)
+    one_way = csr_array((rates * network.unit, ends), network.moves.shape)
+    return dataclasses.replace(network, moves=csr_array(one_way + one_way.T).sorted_indices())
 
-    def add_strained(self, vector: np.ndarray, count: int) -> None:
-        log_mass = self.network.log_mass
-        steps = vector[self.light] - vector[self.heavy] * np.exp((log_mass[self.light] - log_mass[self.heavy]) / 2)
-        energies = np.where(self.used, 0.0, np.sqrt(self.rates) * np.abs(steps))
-        count = min(count, energies.size)
-        self.used[np.argpartition(energies, -count)[-count:]] = True
+
+def _most_strained(network: Network, used: np.ndarray, vector: np.ndarray, count: int) -> np.ndarray:
+    light, heavy, rates, ratios, _ = network.edges
+    strains = np.where(used, 0.0, np.sqrt(rates) * np.abs(vector[light] - ratios * vector[heavy]))
+    return np.argpartition(strains, -min(count, strains.size))[-count:]

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.linalg import lapack
 
 from mixbound.core.rounding import UNIT, rounding_error
-from mixbound.numerics.jit import kernel
 from mixbound.numerics.spectral.network import Network
 
 _LIFT = 5.0  # Puts the null vector's eigenvalue above every other.
@@ -13,9 +12,12 @@ _LIFT = 5.0  # Puts the null vector's eigenvalue above every other.
 class Dense:
     def __init__(self, network: Network) -> None:
         self.n, self.root = network.n, network.root
-        self.matrix = _spread(*network.pattern, *network.matrix())
+        light, heavy, rates, ratios, exits = network.edges
+        half = np.diag(exits / 2)
+        half.put(light * np.intp(self.n) + heavy, -rates * ratios)
+        self.matrix = half + half.T
         # What a Cholesky test cannot see (Rump 2006): its own rounding, on a trace below 5n + 5, and the matrix's.
-        self.blur = 5 * (self.n + 1) * rounding_error(2 * self.n + 4) + 128 * UNIT
+        self.blur = 5 * (self.n + 1) * rounding_error(2 * self.n + 4) + (2 * self.n + 128) * UNIT
 
     @staticmethod
     def solve_cost(n: int) -> float:
@@ -56,13 +58,3 @@ def cholesky(matrix: np.ndarray, shift: float) -> bool:
     matrix.flat[:: len(matrix) + 1] += shift
     factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
     return not failed and bool(np.isfinite(factor.trace()))
-
-
-@kernel
-def _spread(indptr: np.ndarray, heads: np.ndarray, diagonal: np.ndarray, couplings: np.ndarray) -> np.ndarray:
-    matrix = np.zeros((diagonal.size, diagonal.size))
-    for x in range(diagonal.size):
-        matrix[x, x] = diagonal[x]
-        for move in range(indptr[x], indptr[x + 1]):
-            matrix[x, heads[move]] = -couplings[move]
-    return matrix

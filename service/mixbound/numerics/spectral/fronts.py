@@ -27,42 +27,21 @@ KEPT, _WAITING, _STACKED, _STORED = range(4)  # The counters that last from one 
 
 
 @kernel
-def sort_edges(indptr: np.ndarray, heads: np.ndarray, values: np.ndarray, order: np.ndarray) -> Arrays:
-    """Each edge once, listed under the earlier of its ends' steps: (start, the later step, value)."""
-    step_of, start = np.empty(order.size, np.uint32), np.zeros(order.size + 1, np.uint32)
+def sort_edges(one: np.ndarray, other: np.ndarray, values: np.ndarray, order: np.ndarray) -> Arrays:
+    """List each edge under the earlier of its two ends' steps: (start, the later step, value)."""
+    step_of, start = np.empty(order.size, np.uint32), np.zeros(order.size + 2, np.uint32)
     for step in range(order.size):
         step_of[order[step]] = step
-    later, kept, count = np.empty(heads.size // 2 + 1, np.uint32), np.empty(heads.size // 2 + 1), 0
+    for edge in range(values.size):
+        start[min(step_of[one[edge]], step_of[other[edge]]) + 2] += 1
     for step in range(order.size):
-        for move in range(uint64(indptr[order[step]]), uint64(indptr[order[step] + 1])):
-            later[uint64(count)], kept[uint64(count)] = step_of[heads[move]], values[move]
-            count += step_of[heads[move]] > step
-        start[step + 1] = count
-    return start, later[:count], kept[:count]
-
-
-@kernel
-def weigh_edges(edges: Arrays, log_mass: np.ndarray, squares: np.ndarray) -> None:
-    """Turn downhill rates into weights, in place. Equal masses have equal mantissas, so ties do not matter."""
-    start, later, values = edges
-    for step in range(log_mass.size):
-        for edge in range(start[step], start[step + 1]):
-            values[edge] *= squares[step] if log_mass[step] <= log_mass[later[edge]] else squares[later[edge]]
-
-
-@kernel
-def as_matrix(edges: Arrays, mantissa: np.ndarray, exponent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """N's diagonal, and minus its entry for each edge."""
-    start, later, weights = edges
-    diagonal, entries = np.zeros(exponent.size), np.empty(weights.size)
-    for step in range(exponent.size):
-        for edge in range(uint64(start[step]), uint64(start[step + 1])):
-            rise = exponent[later[edge]] - exponent[step]
-            half = HALVES[uint64(min(abs(rise), HALVES.size - 1))]
-            entries[edge] = weights[edge] * half / (mantissa[step] * mantissa[later[edge]])
-            diagonal[step] += weights[edge] * (1.0 if rise > 0 else half * half)
-            diagonal[later[edge]] += weights[edge] * (half * half if rise > 0 else 1.0)
-    return diagonal / (mantissa * mantissa), entries
+        start[step + 2] += start[step + 1]
+    later, listed = np.empty(values.size, np.uint32), np.empty(values.size)
+    for edge in range(values.size):
+        a, b = step_of[one[edge]], step_of[other[edge]]
+        slot = start[min(a, b) + 1]
+        later[slot], listed[slot], start[min(a, b) + 1] = max(a, b), values[edge], slot + 1
+    return start, later, listed
 
 
 @kernel

@@ -26,14 +26,6 @@ class Inertia:
         self.network, self.plan, self.budget = network, plan, budget
         self._factor = Factor(plan, budget)
         self.cost = self._factor.cost
-        # Coarse exponents are mostly equal, which is faster. The scaling is by powers of two, so it is exact.
-        exponent = network.exponent[plan.order]
-        self._exponent = (exponent - 1) // _EXPONENT_STEP * _EXPONENT_STEP
-        self._mantissa = network.mantissa[plan.order] / HALVES[exponent - self._exponent]
-        self._squares, log_mass = self._mantissa**2, network.log_mass[plan.order]
-        self._edges = fronts.sort_edges(*network.pattern, network.downhill(), plan.order)
-        fronts.weigh_edges(self._edges, log_mass, self._squares)
-        self._heaviest = int(log_mass.argmax())
         self._blur = UNIT * (2 * network.max_degree + 64)  # Bounds the norm of the rounding in N as a plain matrix.
         self._remainder: Remainder | None = None
         self._is_plain = False
@@ -72,25 +64,37 @@ class Inertia:
         """Prepare to solve with N − shift·I, for a shift below the gap. At 0 the heaviest state is grounded."""
         if shift > 0:
             return self.proves_gap_above(shift) or self.plain_lower_bound(shift) is not None
-        masses = self._squares * min(shift, -LEAST_SHIFT)
+        edges, mantissa, exponent = self._form
+        ground = -1 if shift else int(self.network.log_mass.take(self.plan.order).argmax())
         self._remainder, self._is_plain = None, False
-        return self._factor.eliminate(self._edges, masses, self._exponent, fronts.DOWN, -1 if shift else self._heaviest)
+        return self._factor.eliminate(edges, mantissa**2 * min(shift, -LEAST_SHIFT), exponent, fronts.DOWN, ground)
 
     def solve(self, vector: np.ndarray) -> np.ndarray:
         """Both vectors are in the plan's order."""
         if self._is_plain:
             return self._plain.solve(vector)
-        on_kept = self._remainder.solve if self._remainder else np.zeros_like
-        return self._mantissa * self._factor.solve(self._mantissa * vector, on_kept)
+        mantissa, on_kept = self._form[1], self._remainder.solve if self._remainder else np.zeros_like
+        return mantissa * self._factor.solve(mantissa * vector, on_kept)
+
+    @cached_property
+    def _form(self) -> tuple[fronts.Arrays, np.ndarray, np.ndarray]:
+        """The edges' weights, and the roots' mantissas and exponents, in the plan's order."""
+        network, order, (light, heavy, rates, *_) = self.network, self.plan.order, self.network.edges
+        # Coarse exponents are mostly equal, which is faster. The scaling is by powers of two, so it is exact.
+        exponent = (network.exponent - 1) // _EXPONENT_STEP * _EXPONENT_STEP
+        mantissa = network.mantissa / HALVES[network.exponent - exponent]
+        weights = rates * (mantissa * mantissa).take(light)
+        return fronts.sort_edges(light, heavy, weights, order), mantissa.take(order), exponent.take(order)
 
     @cached_property
     def _plain(self) -> Ldl:
-        diagonal, couplings = fronts.as_matrix(self._edges, self._mantissa, self._exponent)
-        return Ldl(self._factor, diagonal, (*self._edges[:2], couplings))
+        order, (light, heavy, rates, ratios, exits) = self.plan.order, self.network.edges
+        return Ldl(self._factor, exits.take(order), fronts.sort_edges(light, heavy, rates * ratios, order))
 
     def _eliminate(self, shift: float, towards: float) -> Remainder | None:
-        factor, masses = self._factor, self._squares * (shift - towards * UNDERFLOW)
+        factor, (edges, mantissa, exponent) = self._factor, self._form
+        masses = mantissa * mantissa * (shift - towards * UNDERFLOW)
         self._remainder, self._is_plain = None, False
-        if shift >= LEAST_SHIFT and factor.eliminate(self._edges, masses, self._exponent, towards):
-            self._remainder = Remainder(factor.stack, masses[factor.kept], self._exponent[factor.kept])
+        if shift >= LEAST_SHIFT and factor.eliminate(edges, masses, exponent, towards):
+            self._remainder = Remainder(factor.stack, masses[factor.kept], exponent[factor.kept])
         return self._remainder

@@ -53,8 +53,8 @@ class Lanczos:
         chance = _CHANCE if deflated is None else _CHANCE / math.sqrt(MAX_DEFLATED)
         self._unlikely = (1.24 * chance / self._run.start_lengths).tolist()
         # Bounds the error in applying N to a unit vector, in the recurrence around that, and in solving with T.
-        operations = 1.01 * network.max_degree + 80 + 8 * len(self._away)
-        self.noise = operations * UNIT * max(layout.largest_exit, 1.0) + 1e-7 * residual
+        operations = 2.02 * network.max_degree + 80 + 8 * len(self._away)
+        self.noise = operations * UNIT * max(float(network.edges.exits.max()), 1.0) + 1e-7 * residual
         # The first start's. Memory that is not written to costs nothing.
         self._basis = np.empty((_BASIS_BYTES // (4 * layout.size), layout.size), np.float32)
         self.steps = 0
@@ -70,9 +70,9 @@ class Lanczos:
 
     def extend(self, max_steps: float = math.inf) -> bool:
         """Take some more steps, unless the run is exhausted, at `max_steps`, or out of budget."""
-        # As many as make the looks at T cost what the steps past the last one needed will.
-        balanced = int(math.sqrt(2 * self.steps * (_SECONDS_PER_LOOK + 2e-7 * self.steps) / self._step_cost))
-        steps = min(max(balanced, 4) if self.steps else 48, self._steps_per_call)
+        # So many that the looks at T cost as much as the steps taken beyond need. Few runs need under 50.
+        look = _SECONDS_PER_LOOK + 2e-7 * self.steps
+        steps = min(max(int(math.sqrt(2 * max(self.steps, 50) * look / self._step_cost)), 4), self._steps_per_call)
         room = len(self._basis) - self.steps
         steps, repeat = (min(steps, room), 0) if room > 0 else (steps, self.steps // 2)
         affordable = self.budget.affords((steps + repeat) * self._step_cost) or not self.steps

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 from numpy import uint64
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, triu
 
 from mixbound.core.budget import Budget
 from mixbound.core.rounding import UNIT
@@ -29,7 +29,8 @@ class Ldl:
 
     @classmethod
     def of(cls, matrix: csr_array, plan: Plan, budget: Budget) -> "Ldl":
-        edges = sort_edges(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), -matrix.data, plan.order)
+        upper = triu(matrix, 1, format="coo")
+        edges = sort_edges(upper.row.astype(np.uint32), upper.col.astype(np.uint32), -upper.data, plan.order)
         return cls(Factor(plan, budget), matrix.diagonal()[plan.order], edges)
 
     def negated(self) -> "Ldl":

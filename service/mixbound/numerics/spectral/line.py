@@ -14,50 +14,31 @@ import numpy as np
 from mixbound.core.rounding import TINY, UNIT, rounding_error
 from mixbound.numerics.jit import kernel
 from mixbound.numerics.spectral.inertia import LEAST_SHIFT
-from mixbound.numerics.spectral.network import HALVES, Network
+from mixbound.numerics.spectral.network import Network
 
-# Where the shifts cut a bracket. Sixteen cost little more than one, which waits for each of its divisions in turn.
+# Where the shifts cut a bracket, in the logarithm. Sixteen cost little more than one, which waits for each division.
 _CUTS = np.arange(1, 17) / 17
+_FIRST_CUTS = 1 - 0.6 ** np.arange(16)  # Most are near the upper end, which is a good guess unless the chain is stiff.
 
 
 class Line:
     def __init__(self, network: Network, hops: np.ndarray) -> None:
         """`hops` is each state's distance from one end."""
-        masses = network.log_mass, network.mantissa, network.exponent
-        self._rates = _rates(*network.pattern, network.moves.data, 1 / network.unit, *masses, hops)
+        light, heavy, rates, ratios, _ = network.edges
+        self._rates = np.empty((2, network.n - 1))  # Along each edge: away from that end, and back.
+        at_light, at_heavy = hops.take(light), hops.take(heavy)
+        inwards, place = (at_light > at_heavy).view(np.int8), np.minimum(at_light, at_heavy)
+        self._rates[inwards, place], self._rates[1 - inwards, place] = rates, rates * ratios * ratios
+        np.maximum(self._rates, TINY, out=self._rates)
         self.error = rounding_error(12 * network.n) + 2e-10  # Of each eigenvalue that is counted.
 
     def narrow(self, low: float, high: float) -> tuple[float, float]:
         """The part of a bracket that holds the gap, up to `error`. If `low` is 0 the first cut is at LEAST_SHIFT."""
         least = max(low, LEAST_SHIFT)
-        shifts = least * (high / least) ** (_CUTS if low else _CUTS - _CUTS[0])
+        shifts = least * (high / least) ** (_CUTS if low else _FIRST_CUTS)
         above = np.append(_counts(*self._rates, shifts) > 1, True).argmax()
         ends = [low, *shifts.tolist(), high]
         return ends[above], ends[above + 1]
-
-
-@kernel
-def _rates(
-    indptr: np.ndarray,
-    heads: np.ndarray,
-    rates: np.ndarray,
-    scale: float,
-    log_mass: np.ndarray,
-    mantissa: np.ndarray,
-    exponent: np.ndarray,
-    hops: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The network's rates along each edge, away from the first end and back."""
-    forth, back = np.empty(hops.size - 1), np.empty(hops.size - 1)
-    for x in range(hops.size):
-        for move in range(indptr[x], indptr[x + 1]):
-            y = heads[move]
-            if log_mass[x] < log_mass[y] or (log_mass[x] == log_mass[y] and x < y):
-                ratio = mantissa[x] / mantissa[y] * HALVES[min(exponent[y] - exponent[x], HALVES.size - 1)]
-                there, home = max(rates[move] * scale, TINY), max(rates[move] * scale * ratio * ratio, TINY)
-                edge = min(hops[x], hops[y])
-                forth[edge], back[edge] = (there, home) if hops[x] < hops[y] else (home, there)
-    return forth, back
 
 
 @kernel

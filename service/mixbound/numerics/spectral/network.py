@@ -8,6 +8,7 @@ chain's. N is its Laplacian scaled to be symmetric, with null vector `root`. A v
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -17,6 +18,16 @@ from mixbound.numerics.jit import kernel
 
 HALVES = np.append(2.0 ** -np.arange(1075), 0.0)  # 2^-k, and 0 for every larger k.
 UNDERFLOW = 1e-300  # More than underflow can move an eigenvalue of a network, whose exit rates are at most about 1.
+
+
+class Edges(NamedTuple):
+    """Each edge once. N has −rate·ratio between its ends."""
+
+    light: np.ndarray
+    heavy: np.ndarray
+    rates: np.ndarray  # From the light end to the heavy, in the network's units. The rate back is rate·ratio².
+    ratios: np.ndarray  # Of the ends' roots, to one rounding.
+    exits: np.ndarray  # N's diagonal, to max_degree + 4 roundings.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +55,14 @@ class Network:
     def n(self) -> int:
         return self.log_mass.size
 
-    @property
-    def pattern(self) -> tuple[np.ndarray, np.ndarray]:
-        """Unsigned, so that kernels need not test an index for wrapping round."""
-        return self.moves.indptr.view(np.uint32), self.moves.indices.view(np.uint32)
+    @cached_property
+    def edges(self) -> Edges:
+        pattern = self.moves.indptr.view(np.uint32), self.moves.indices.view(np.uint32)
+        return Edges(*_edges(*pattern, self.moves.data, 1 / self.unit, self.log_mass, self.mantissa, self.exponent))
+
+    def release(self) -> None:
+        """The edges take as much memory as the chain, and can be listed again."""
+        vars(self).pop("edges", None)
 
     @cached_property
     def root(self) -> np.ndarray:
@@ -55,19 +70,9 @@ class Network:
         root = self.mantissa * HALVES[np.minimum(-self.exponent, HALVES.size - 1)]
         return root / math.sqrt(root @ root)
 
-    def downhill(self) -> np.ndarray:
-        """For each move, the rate from the lighter of its ends to the heavier."""
-        return _downhill(*self.pattern, self.moves.data, self.log_mass, 1 / self.unit)
-
-    def matrix(self) -> tuple[np.ndarray, np.ndarray]:
-        """N's diagonal, and minus its entry for each move. Each is right to 6 roundings, and N has norm at most 4."""
-        couplings = self.downhill()
-        return _couple(*self.pattern, couplings, self.log_mass, self.mantissa, self.exponent), couplings
-
-    def sparse(self) -> tuple[np.ndarray, csr_array]:
-        """The same, with the couplings as a matrix."""
-        diagonal, couplings = self.matrix()
-        return diagonal, csr_array((couplings, self.moves.indices, self.moves.indptr), shape=self.moves.shape)
+    def times(self, vector: np.ndarray) -> np.ndarray:
+        """N's product with it."""
+        return _times(*self.edges[:4], vector)
 
     def centred(self, vector: np.ndarray) -> np.ndarray:
         """Of the same function, less its mean."""
@@ -80,9 +85,8 @@ class Network:
         length, spread = math.sqrt(vector @ vector), math.sqrt(centred @ centred)
         if not spread > 1e-3 * length:
             return 0.0, math.nan, math.inf
-        arrays = self.moves.data, self.log_mass, self.mantissa, self.exponent
-        energy, blur = _energy(*self.pattern, *arrays, 1 / self.unit, vector)
-        error = rounding_error(self.max_degree + 8 * (self.n + 4) * length / spread)
+        energy, blur = _energy(*self.edges[:4], vector)
+        error = rounding_error(self.edges.rates.size + 8 * (self.n + 4) * length / spread)
         least = max(energy * math.exp(-error) - blur * math.exp(error), 0.0) / spread**2
         most = (energy + blur) * math.exp(error) / spread**2
         return max(least - UNDERFLOW, 0.0), energy / spread**2, most + UNDERFLOW
@@ -109,66 +113,52 @@ def _measure(indptr: np.ndarray, rates: np.ndarray, log_mass: np.ndarray) -> tup
 
 
 @kernel
-def _downhill(
-    indptr: np.ndarray, heads: np.ndarray, rates: np.ndarray, log_mass: np.ndarray, scale: float
-) -> np.ndarray:
-    downhill, back = np.empty(heads.size), indptr.copy()  # Rows are sorted, so the moves back come up in order.
-    for x in range(log_mass.size):
-        for move in range(indptr[x], indptr[x + 1]):
-            y = heads[move]
-            lighter = (log_mass[x] < log_mass[y]) | ((log_mass[x] == log_mass[y]) & (x < y))
-            downhill[move] = rates[move if lighter else back[y]] * scale
-            back[y] += 1
-    return downhill
-
-
-@kernel
-def _couple(
+def _edges(
     indptr: np.ndarray,
     heads: np.ndarray,
     values: np.ndarray,
+    scale: float,
     log_mass: np.ndarray,
     mantissa: np.ndarray,
     exponent: np.ndarray,
-) -> np.ndarray:
-    """Turn downhill rates into couplings, in place, and return the exit rates, summed with compensation."""
-    diagonal = np.empty(log_mass.size)
-    for x in range(log_mass.size):
-        total = lost = 0.0
-        for move in range(indptr[x], indptr[x + 1]):
-            y = heads[move]
-            lighter = log_mass[x] <= log_mass[y]
-            ratio = (mantissa[x] if lighter else mantissa[y]) / (mantissa[y] if lighter else mantissa[x])
-            ratio *= HALVES[np.uint64(min(abs(exponent[x] - exponent[y]), HALVES.size - 1))]
-            rate = values[move] * (1.0 if lighter else ratio * ratio)
-            values[move] *= ratio
-            lost += min(total, rate) - ((total + rate) - max(total, rate))
-            total += rate
-        diagonal[x] = total + lost
-    return diagonal
+) -> tuple[np.ndarray, ...]:
+    light, heavy = np.empty(heads.size // 2, np.uint32), np.empty(heads.size // 2, np.uint32)
+    rates, ratios, exits = np.empty(light.size), np.empty(light.size), np.zeros(log_mass.size)
+    back, edge = indptr.copy(), np.uint64(0)  # Rows are sorted, so the moves back come up in order.
+    for state in range(log_mass.size):
+        for move in range(back[state], indptr[state + 1]):
+            x, y = np.uint32(state), heads[move]
+            downhill = log_mass[x] <= log_mass[y]
+            a, b, rate = (x if downhill else y), (y if downhill else x), values[move if downhill else back[y]] * scale
+            ratio = mantissa[a] / mantissa[b] * HALVES[np.uint64(min(exponent[b] - exponent[a], HALVES.size - 1))]
+            light[edge], heavy[edge], rates[edge], ratios[edge] = a, b, rate, ratio
+            exits[a] += rate
+            exits[b] += rate * ratio * ratio
+            back[y] += 1
+            edge += np.uint64(1)
+    return light, heavy, rates, ratios, exits
+
+
+@kernel
+def _times(light: np.ndarray, heavy: np.ndarray, rates: np.ndarray, ratios: np.ndarray, v: np.ndarray) -> np.ndarray:
+    product = np.zeros(v.size)
+    for edge in range(rates.size):
+        flow = rates[edge] * (v[light[edge]] - ratios[edge] * v[heavy[edge]])
+        product[light[edge]] += flow
+        product[heavy[edge]] -= flow * ratios[edge]
+    return product
 
 
 @kernel
 def _energy(
-    indptr: np.ndarray,
-    heads: np.ndarray,
-    rates: np.ndarray,
-    log_mass: np.ndarray,
-    mantissa: np.ndarray,
-    exponent: np.ndarray,
-    scale: float,
-    vector: np.ndarray,
+    light: np.ndarray, heavy: np.ndarray, rates: np.ndarray, ratios: np.ndarray, v: np.ndarray
 ) -> tuple[float, float]:
     """And the most that it owes to the rounding inside each difference, which is not relative to the difference."""
-    total, blur, level = 0.0, 0.0, vector / mantissa
-    for x in range(log_mass.size):
-        row = row_blur = 0.0
-        for move in range(indptr[x], indptr[x + 1]):
-            y = heads[move]
-            lighter = (log_mass[x] < log_mass[y]) | ((log_mass[x] == log_mass[y]) & (x < y))
-            step = level[x] - level[y] * HALVES[np.uint64(min(abs(exponent[x] - exponent[y]), HALVES.size - 1))]
-            rate, doubt = rates[move] * scale * lighter, 2 * UNIT * (2 * abs(level[x]) + abs(step))
-            row += rate * step * step
-            row_blur += rate * doubt * (2 * abs(step) + doubt)
-        total, blur = total + row * mantissa[x] ** 2, blur + row_blur * mantissa[x] ** 2
+    total = blur = 0.0
+    for edge in range(rates.size):
+        far = ratios[edge] * v[heavy[edge]]
+        step = v[light[edge]] - far
+        doubt = UNIT * (3 * abs(far) + 2 * abs(step))
+        total += rates[edge] * step * step
+        blur += rates[edge] * doubt * (2 * abs(step) + doubt)
     return total, blur

@@ -7,11 +7,11 @@ processor need not guess where each row ends. Vectors are in that order, padded 
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from numpy import uint64
 from scipy.sparse.csgraph import breadth_first_order
 
 from mixbound.core.shards import thread_count
 from mixbound.numerics.jit import kernel
+from mixbound.numerics.spectral.fronts import Arrays
 from mixbound.numerics.spectral.network import Network
 from mixbound.numerics.spectral.steps import EXHAUSTED, PHASES, project, run_phases
 
@@ -35,18 +35,16 @@ def _scatter(heads: np.ndarray) -> float:
 class Layout:
     def __init__(self, network: Network) -> None:
         self.network, self.size = network, -(-network.n // 4) * 4
-        diagonal, couplings = network.matrix()
-        self.largest_exit = float(diagonal.max())
-        sliced = _slice(*network.pattern, couplings, network.max_degree, np.arange(network.n, dtype=np.int32))
-        if network.n >= _REORDER_FROM and _scatter(sliced[2]) > 0.5:  # Bring neighbours close together.
-            del sliced
+        degrees, edges = np.diff(network.moves.indptr), network.edges
+        self._order, starts, heads, couplings = _slice(edges[:4], degrees, np.arange(network.n, dtype=np.int32))
+        if network.n >= _REORDER_FROM and _scatter(heads) > 0.5:  # Bring neighbours close together.
+            del heads, couplings
             visited = breadth_first_order(network.moves, 0, return_predecessors=False)
-            sliced = _slice(*network.pattern, couplings, network.max_degree, visited)
-        self._order, starts, heads, couplings = sliced
+            self._order, starts, heads, couplings = _slice(edges[:4], degrees, visited)
         self.step_cost = step_cost(network, _scatter(heads))
         work = starts + _PER_GROUP * np.arange(starts.size)
         borders = np.array([0, work.searchsorted(work[-1] // 2), starts.size - 1])  # Of two halves of the work.
-        self.arrays = borders, starts, heads, couplings, self.inwards(diagonal)
+        self.arrays = borders, starts, heads, couplings, self.inwards(edges.exits)
 
     def inwards(self, vectors: np.ndarray) -> np.ndarray:
         laid_out = np.zeros((*vectors.shape[:-1], self.size))
@@ -89,7 +87,7 @@ class Recurrence:
                 self.exhausted[start] = alive < steps
         return total
 
-    def _run(self, phases: int, *arrays: tuple[np.ndarray, ...]) -> None:
+    def _run(self, phases: int, *arrays: Arrays) -> None:
         """The halves are the same on one thread and on two, and so is every rounding."""
         if self.layout.network.moves.nnz < _TWO_THREADS_FROM or thread_count() == 1:
             run_phases(0, phases, 0, 2, *arrays)
@@ -108,29 +106,30 @@ class Recurrence:
 
 
 @kernel
-def _slice(
-    indptr: np.ndarray, heads: np.ndarray, couplings: np.ndarray, max_degree: int, visited: np.ndarray
-) -> tuple[np.ndarray, ...]:
+def _slice(edges: Arrays, degrees: np.ndarray, visited: np.ndarray) -> Arrays:
     """The states by falling degree and then as visited, where each group of four starts, its heads and couplings."""
-    n, free = indptr.size - 1, np.zeros(max_degree + 2, np.int64)
-    for x in range(n):
-        free[max_degree + 1 - (indptr[x + 1] - indptr[x])] += 1
-    for shortfall in range(max_degree):
+    light, heavy, rates, ratios = edges
+    n, most = degrees.size, degrees.max()
+    free, order = np.zeros(most + 2, np.int64), np.empty(n, np.int64)
+    for degree in degrees:
+        free[most - degree + 1] += 1
+    for shortfall in range(most):
         free[shortfall + 1] += free[shortfall]
-    order, position, starts = np.empty(n, np.int64), np.empty(n, np.uint32), np.zeros((n + 3) // 4 + 1, np.uint32)
     for x in visited:
-        shortfall = max_degree - (indptr[x + 1] - indptr[x])
-        position[x], order[free[shortfall]] = free[shortfall], x
-        free[shortfall] += 1
-    for group in range(starts.size - 1):
-        starts[group + 1] = starts[group] + 4 * (indptr[order[4 * group] + 1] - indptr[order[4 * group]])
-    new_heads, new_couplings = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
-    for x in range(n):
-        entry = uint64(starts[position[x] // 4] + position[x] % 4)
-        for move in range(uint64(indptr[x]), uint64(indptr[x + 1])):
-            new_heads[entry], new_couplings[entry] = position[heads[move]], couplings[move]
-            entry += uint64(4)
-    return order, starts, new_heads, new_couplings
+        order[free[most - degrees[x]]] = x
+        free[most - degrees[x]] += 1
+    starts, places = np.zeros((n + 3) // 4 + 1, np.uint32), np.empty((n, 2), np.uint32)  # Its row and its next entry.
+    for row in range(n):
+        starts[row // 4 + 1] = starts[row // 4] + 4 * degrees[order[row - row % 4]]
+        places[order[row], 0], places[order[row], 1] = row, starts[row // 4] + row % 4
+    heads, couplings = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
+    for edge in range(rates.size):
+        x, y = light[edge], heavy[edge]
+        heads[places[x, 1]], heads[places[y, 1]] = places[y, 0], places[x, 0]
+        couplings[places[x, 1]] = couplings[places[y, 1]] = rates[edge] * ratios[edge]
+        places[x, 1] += 4
+        places[y, 1] += 4
+    return order, starts, heads, couplings
 
 
 @kernel

@@ -27,6 +27,5 @@ def least_on(network: Network, rows: np.ndarray) -> tuple[float, np.ndarray]:
 
 def residual_of(network: Network, rows: np.ndarray) -> float:
     """How far N takes the rows out of their own span, but for rounding."""
-    diagonal, couplings = network.sparse()
-    images = diagonal * rows - (couplings @ rows.T).T
+    images = np.array([network.times(row) for row in rows])
     return 1.01 * float(np.linalg.norm(images - (images @ rows.T) @ rows))
