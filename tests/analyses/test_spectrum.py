@@ -225,6 +225,14 @@ def test_the_second_vector_where_the_law_underflows():
     assert section["stationary"][-1] == 0 and section["stationary_log10"][-1] < -700
 
 
+def test_the_second_vector_of_a_line_whose_slow_mode_is_very_light():
+    """The last well is the slow mode. Beside the first one, its mass underflows."""
+    energies = [*np.linspace(0, 2000, 101), 1960]
+    found = report(landscape(energies), vectors=True)
+    assert_pinned(found["gap"], landscape_gap(energies), "proven")
+    assert found["spectrum"]["second_vector"] == pytest.approx([0] * 100 + [0.5, 1], abs=1e-5)
+
+
 @pytest.mark.parametrize(
     ("matrix", "gap", "absolute_gap", "skipped"),
     [

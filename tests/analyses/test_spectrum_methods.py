@@ -124,6 +124,15 @@ def test_a_plain_count_holds_however_small_its_pivots(seed):
     assert ldl.solve((ordered - 0.1 * np.eye(90)).sum(axis=1)) == pytest.approx(np.ones(90))
 
 
+def test_lanczos_in_breadth_first_order(monkeypatch):
+    monkeypatch.setattr(recurrence, "_REORDER_FROM", 0)
+    monkeypatch.setattr(recurrence, "_scatter", lambda _: 1.0)
+    case = sparse_case(3, 302, 1)
+    study, search = start(case)
+    by_lanczos(search)
+    assert study.bounds.value(Quantity.GAP) == pytest.approx(spectrum(case)[1], rel=1e-7)
+
+
 def test_lanczos_takes_the_same_steps_on_two_threads(monkeypatch):
     monkeypatch.setattr(recurrence, "_TWO_THREADS_FROM", 0)
     found = []

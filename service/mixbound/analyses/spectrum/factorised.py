@@ -24,7 +24,7 @@ def by_dense(search: Search, dense: Dense) -> None:
 
 
 def by_bisection(search: Search, line: Line) -> None:
-    """Its bracket starts from the upper bound so far. It finds no vector: on a line the probe's has the right order."""
+    """Its bracket starts from the upper bound so far. It finds no vector."""
     low, high = 0.0, 1.01 * min(search.upper, 4.0)
     while high > max(low * (1 + MARGIN / 100), LEAST_SHIFT):
         search.tools.budget.check()
@@ -68,12 +68,8 @@ def by_elimination(search: Search, inertia: Inertia) -> None:
 
 def _invert(search: Search, inertia: Inertia, shift: float, afresh: bool) -> tuple[float, float, np.ndarray]:
     """From the best vector so far, or else `afresh`: from a random one, and so precisely that nothing stays hidden."""
-    network, known = search.network, search.vector
-    start = (search.tools.rng.random(network.n) - 0.5) / math.sqrt(network.n)
-    if known is not None and not afresh:  # The random part is there in case this is the wrong vector.
-        start = start / 10 + known / np.linalg.norm(known)
     tolerance = REVEALING_RESIDUAL if afresh else MARGIN / 10
-    return next_above(inertia, shift, start, network.root[None], tolerance, strict=afresh)
+    return next_above(inertia, shift, search.start(afresh), search.network.root[None], tolerance, strict=afresh)
 
 
 def _advance(search: Search, floor: float, value: float, distance: float) -> float:

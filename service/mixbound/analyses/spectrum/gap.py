@@ -36,13 +36,15 @@ _PER_STATE_PLANNED, _PER_MOVE_PLANNED = 7e-6, 1e-7  # and to plan that for an ex
 
 @dataclass(frozen=True, eq=False)
 class SlowMode:
-    f: np.ndarray  # The slowest eigenfunction found, in any scale. Finite everywhere, and fit for a sweep cut.
+    f: np.ndarray  # Orders the states as the slowest eigenfunction found does. Finite everywhere.
 
 
 @shared
 def slow_mode(study: Study) -> SlowMode:
     """Add the gap's bounds and value to the study. At the deadline it returns the best that it has."""
     search = gap_search(study)
+    if search.along_line is not None:  # The eigenfunction is monotone there, and only its order is used.
+        return SlowMode(search.along_line.astype(float))
     assert search.vector is not None
     return SlowMode(search.network.function(search.vector))
 
@@ -77,6 +79,7 @@ def _pin_down(search: Search, known_thin: bool) -> None:
     if search.vector is None:  # One state holds nearly all the mass.
         search.offer(np.eye(1, network.n, int(network.log_mass.argmin()))[0], converged=True)
     if shape.width == 1:
+        search.along_line = shape.hops
         by_bisection(search, Line(network, shape.hops))
         return
     steps = max(_steps_for(search), shape.depth)

@@ -6,7 +6,7 @@ import numpy as np
 
 from mixbound.analyses.spectrum.gap import plan_inertia
 from mixbound.analyses.spectrum.iterated import converge
-from mixbound.analyses.spectrum.search import Search
+from mixbound.analyses.spectrum.search import MARGIN, Search
 from mixbound.core.errors import NotApplicable
 from mixbound.numerics.spectral.dense import Dense
 from mixbound.numerics.spectral.inertia import LEAST_SHIFT, Inertia
@@ -94,8 +94,8 @@ def precise_vector(search: Search) -> np.ndarray:
     if not search.done or search.vector is None:
         raise NotApplicable('The gap itself did not converge within the time limit. Raise "time_limit".')
     inertia = plan_inertia(tools, max(_lanczos_cost(search), _CHEAP_SECONDS))
-    if inertia and inertia.factorise(shift := search.lower * (1 - 1e-5)):
-        return next_above(inertia, shift, search.vector, network.root[None], REVEALING_RESIDUAL, strict=True)[2]
+    if inertia and inertia.factorise(shift := search.lower * (1 - MARGIN)):
+        return next_above(inertia, shift, search.start(), network.root[None], REVEALING_RESIDUAL, strict=True)[2]
     if search.deflated:
         return search.vector
     run = tools.new_lanczos()

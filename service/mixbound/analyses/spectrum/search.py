@@ -66,6 +66,7 @@ class Search:
         self._slack = 4 * TINY * self.network.max_degree if study.symmetric.underflows else 0.0
         self.lower, self.upper, self.value = 0.0, math.inf, math.nan
         self.vector: np.ndarray | None = None
+        self.along_line: np.ndarray | None = None  # Each state's place, if the network is a line.
         self.deflated = False  # If so, the vector is as precise as Lanczos's method can make it.
         self._best_quotient = math.inf
 
@@ -80,6 +81,11 @@ class Search:
             self.vector, self._best_quotient = vector, quotient
         self.bound_above(most, "test-function")
         return quotient
+
+    def start(self, afresh: bool = False) -> np.ndarray:
+        """The best vector so far, with a random part in case it is the wrong one. Or else, `afresh`, only that part."""
+        noise, known = (self.tools.rng.random(self.network.n) - 0.5) / math.sqrt(self.network.n), self.vector
+        return noise if afresh or known is None else noise / 10 + known / math.sqrt(known @ known)
 
     def bound_above(self, bound: float, theorem: str) -> None:
         self.upper = min(self.upper, bound)

@@ -18,7 +18,8 @@ from mixbound.numerics.spectral.recurrence import Layout, Recurrence, combine
 _CHANCE = 5e-6
 VALUE_DOUBT = 6.0  # At this multiple of the chance, one value is wrong with probability under 1e-9.
 MAX_DEFLATED = 16  # These runs share one chance.
-_BASIS_BYTES = 2**28  # Later vectors are not kept, so a Ritz vector that needs them takes a second run.
+# Later vectors are not kept, so a Ritz vector that needs them takes a second run.
+_BASIS_BYTES, _BASIS_VECTORS = 2**28, 2048
 _SECONDS_PER_LOOK, _SECONDS_PER_CALL = 1e-4, 0.3  # Modelled: of a look at T, and between two looks at the deadline.
 
 
@@ -55,8 +56,8 @@ class Lanczos:
         # Bounds the error in applying N to a unit vector, in the recurrence around that, and in solving with T.
         operations = 2.02 * network.max_degree + 80 + 8 * len(self._away)
         self.noise = operations * UNIT * max(float(network.edges.exits.max()), 1.0) + 1e-7 * residual
-        # The first start's. Memory that is not written to costs nothing.
-        self._basis = np.empty((_BASIS_BYTES // (4 * layout.size), layout.size), np.float32)
+        # The first start's. Rows that are never written take no memory.
+        self._basis = np.empty((min(_BASIS_BYTES // (4 * layout.size), _BASIS_VECTORS), layout.size), np.float32)
         self.steps = 0
 
     @property

@@ -15,7 +15,7 @@ from mixbound.numerics.spectral.fronts import Arrays
 from mixbound.numerics.spectral.network import Network
 from mixbound.numerics.spectral.steps import EXHAUSTED, PHASES, project, run_phases
 
-_TWO_THREADS_FROM = 400_000  # Moves. Below this, waking a thread twice in each step costs what it saves.
+_TWO_THREADS_FROM = 6.5e-4  # Modelled seconds for a step. Below this, waking a thread twice costs what it saves.
 _REORDER_FROM = 2**17  # States. Below this a vector stays in the cache, however it is read.
 _PER_GROUP = 16  # What four states cost in each step, in moves.
 
@@ -89,7 +89,7 @@ class Recurrence:
 
     def _run(self, phases: int, *arrays: Arrays) -> None:
         """The halves are the same on one thread and on two, and so is every rounding."""
-        if self.layout.network.moves.nnz < _TWO_THREADS_FROM or thread_count() == 1:
+        if self.layout.step_cost < _TWO_THREADS_FROM or thread_count() == 1:
             run_phases(0, phases, 0, 2, *arrays)
             return
         with ThreadPoolExecutor(1) as pool:
