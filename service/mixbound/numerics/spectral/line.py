@@ -36,7 +36,7 @@ class Line:
         """The part of a bracket that holds the gap, up to `error`. If `low` is 0 the first cut is at LEAST_SHIFT."""
         least = max(low, LEAST_SHIFT)
         shifts = least * (high / least) ** (_CUTS if low else _FIRST_CUTS)
-        above = np.append(_counts(*self._rates, shifts) > 1, True).argmax()
+        above = np.append(_counts(self._rates[0], self._rates[1], shifts) > 1, True).argmax()
         ends = [low, *shifts.tolist(), high]
         return ends[above], ends[above + 1]
 
