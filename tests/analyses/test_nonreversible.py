@@ -1,19 +1,25 @@
 import math
-from functools import reduce
+from dataclasses import replace
+from functools import cache, reduce
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 from mixbound.analyses.spectrum.nonreversible import (
     bound_nonreversible_absolute_gap,
     nonreversible_eigenvalues,
     nonreversible_section,
 )
+from mixbound.analyses.spectrum.nonreversible.forms import step_operator
+from mixbound.analyses.spectrum.nonreversible.recurrent import RateSearch
 from mixbound.analyses.spectrum.nonreversible.transient import Blocks
 from mixbound.core.bounds import Quantity
 from mixbound.core.budget import Budget
 from mixbound.numerics.dominant import decay, enclosure
+from mixbound.numerics.dominant.arnoldi import Arnoldi
 from mixbound.numerics.dominant.operator import Operator
+from mixbound.numerics.dominant.radius import spectral_radius
 from mixbound.numerics.iteration import Iteration
 from tests.support.chains import Case, random_case
 from tests.support.exact import mp
@@ -42,6 +48,7 @@ def by_lapack(matrix):
     return 1 - np.sort(np.abs(np.linalg.eigvals(matrix)))[-2]
 
 
+@cache
 def aperiodic_cases(count, **kind):
     cases = (random_case(seed, reversible=False, **kind) for seed in range(count))
     return [case for case in cases if case.study().chain.period == 1 and len(case.matrix) > 2]
@@ -92,7 +99,7 @@ def test_the_lazy_one_way_cycle_has_its_closed_form(n):
 
 
 def test_holding_bounds_the_absolute_gap_with_no_eigenvalue_found(monkeypatch):
-    monkeypatch.setattr(enclosure.Encloser, "attempts", lambda self: ())
+    monkeypatch.setattr(enclosure.Encloser, "attempts", lambda *given: ())
     truth = 1 - mp.cos(mp.pi / 30)
     interval = absolute_gap(Case((np.eye(30) + np.roll(np.eye(30), 1, axis=1)) / 2), truth)
     assert interval["lower"] == pytest.approx(float(truth), rel=1e-3)
@@ -144,14 +151,55 @@ def web(n, seed, link=1.0):
     return stochastic(weights)
 
 
-@pytest.mark.parametrize("probing", [False, True])
-def test_a_larger_chain_needs_only_its_leading_eigenvalues(probing, monkeypatch):
-    monkeypatch.setattr(enclosure, "_SQUARING_UP_TO", 0 if probing else 1000)
+@pytest.mark.parametrize("method", ["squaring", "probing", "radius"])
+def test_a_larger_chain_needs_only_its_leading_eigenvalues(method, monkeypatch):
+    monkeypatch.setattr(enclosure, "_SQUARING_UP_TO", 1000 * (method == "squaring"))
     monkeypatch.setattr(enclosure, "all_pairs_cost", lambda n: 1e9)
+    if method == "probing":
+        monkeypatch.setattr(RateSearch, "_by_radius", lambda *given: False)
     matrix = web(400, 0)
     interval = absolute_gap(Case(matrix), by_lapack(matrix))
     assert interval["value"]
-    assert interval["rigour"] == ("probable" if probing else "proven")
+    assert interval["rigour"] == ("proven" if method == "squaring" else "probable")
+    assert (interval["lower_by"] == "arnoldi-radius") == (method == "radius")
+
+
+def radii(case, stride, seconds=1.0, seed=0):
+    """From the sparse kernel, however small the chain."""
+    operator = step_operator(case.study())
+    arnoldi = Arnoldi(replace(operator, matrix=csr_array(operator.matrix)), stride, seconds, seed, Budget())
+    return [spectral_radius(arnoldi) for _ in arnoldi.rounds()]
+
+
+@pytest.mark.parametrize("stride", [1, 5, 47])
+def test_the_radius_holds_on_small_stiff_chains(stride):
+    narrow = 0
+    for case in (cases := [case for case in aperiodic_cases(50) if not case.continuous]):
+        (found,), (early,) = radii(case, stride), radii(case, stride, seconds=0.0)
+        assert max(found.lower, early.lower) <= 1 - case.exact.absolute_gap <= min(found.upper, early.upper)
+        narrow += found.upper - found.lower < 1e-4
+    assert narrow > len(cases) / 2
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_radius_holds_however_early_the_runs_stop(seed):
+    matrix = web(200, seed, link=10.0 ** (1 - seed))
+    truth = 1 - by_lapack(matrix)
+    for seconds in (2e-4, 5e-4, 1e-3, 1.0):
+        for found in radii(Case(matrix), [1, 5, 17][seed % 3], seconds, seed):
+            assert found.lower <= truth <= found.upper
+    assert found.upper - found.lower < 1e-4
+
+
+@pytest.mark.parametrize("stride", [1, 5, 17])
+@pytest.mark.parametrize("bits", [3, 5, 8])
+def test_a_tiny_residual_far_from_any_eigenvalue_is_not_believed(bits, stride):
+    """A lazy shift register: every eigenvalue but 1 is ½, in Jordan blocks that rounding alone moves by up to 1%."""
+    states, matrix = np.arange(2**bits), np.eye(2**bits) / 2
+    for bit in (0, 1):
+        matrix[states, (2 * states + bit) % 2**bits] += 0.25
+    for found in radii(Case(matrix), stride):
+        assert found.lower <= 0.5 <= found.upper
 
 
 def biased_cycle(n):
@@ -181,15 +229,14 @@ def test_the_probes_share_no_random_numbers_with_the_solvers():
     assert decay.probed_norms(operator, 1.0, 0.5, 1e-3, 0, Budget()).min() >= 1
 
 
-def test_probing_and_arnoldi_hold_on_small_stiff_chains(monkeypatch):
+def test_probing_holds_on_small_stiff_chains(monkeypatch):
     monkeypatch.setattr(enclosure, "_SQUARING_UP_TO", 0)
     monkeypatch.setattr(enclosure, "_PROBING_SECONDS", 0.02)
-    monkeypatch.setattr(enclosure, "_LAST_RESORT_SECONDS", 0.002)
     whole = enclosure.Encloser._discs
     monkeypatch.setattr(
-        enclosure.Encloser, "_discs", lambda self, *given: whole(self, *given) if given[2] else iter(())
+        enclosure.Encloser, "_discs", lambda self, *given: whole(self, *given) if given[1] else iter(())
     )
-    intervals = [absolute_gap(case, case.exact.absolute_gap, mp.mpf(10) ** -30) for case in aperiodic_cases(24)]
+    intervals = [absolute_gap(case, case.exact.absolute_gap, mp.mpf(10) ** -30) for case in aperiodic_cases(50)[:24]]
     assert sum(interval["value"] is not None for interval in intervals) > len(intervals) / 2
 
 

@@ -15,7 +15,7 @@ from mixbound.core.rounding import UNIT
 from mixbound.numerics.assembly import row_sums
 from mixbound.numerics.elimination import Elimination, Plan, eliminate
 from mixbound.numerics.iteration import Iteration, by_best_method
-from mixbound.numerics.iteration.flows import arrival_shares, relax
+from mixbound.numerics.iteration.sweeps import arrival_shares, relax
 
 _WORST_ERROR = 1e-3  # Past this a law is not worth reporting.
 _LEAST_FLOW = 1e-280  # Iteration works in plain doubles.
@@ -87,9 +87,11 @@ def law_by_iteration(chain: Chain, iteration: Iteration) -> Law:
         balanced = imbalance < _BALANCED or _NEARLY_BALANCED > imbalance > before / 4
         if balanced or iteration.products < 2 or not rounds_left:
             break
-        weights *= np.maximum(1 + iteration.solve(backwards, ones, busiest, arriving - 1, 1e-8), _LEAST_FACTOR)
+        weights *= np.maximum(
+            1 + iteration.solve(backwards, ones, busiest, arriving - 1, max(UNIT / imbalance, 1e-9)), _LEAST_FACTOR
+        )
     noise = 2 * chain.error + 10 * UNIT
-    times, error = iteration.passage_times(backwards, arriving, busiest, noise, goal=1e-3)
+    times, error = iteration.passage_times(backwards, arriving, busiest, noise, goal=0.1)
     doubt = (imbalance + 2 * noise) * float(times.max()) * math.exp(error) if error < 1 else math.inf
     if not doubt < 0.25:
         return unknown

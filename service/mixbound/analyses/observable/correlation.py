@@ -15,7 +15,7 @@ from mixbound.core.rounding import TINY, UNIT, rounding_error
 from mixbound.numerics.elimination import Plan
 from mixbound.numerics.iteration import Iteration, by_best_method, residual, squared_drops
 
-_EXACT_ENOUGH = 1e-10
+_EXACT_ENOUGH, _ITERATED_ERROR = 1e-10, 2e-8
 _PLAIN_RANGE = 1e100
 _LOG_ROUNDINGS = 3000  # A few of a logarithm as large as a double's can be.
 
@@ -51,13 +51,16 @@ def by_elimination(study: Study, moments: Moments, plan: Plan) -> Bracket:
 
 def by_iteration(study: Study, moments: Moments, iteration: Iteration) -> Bracket:
     chain, ground = study.chain, study.law.log_pi.argmax(0, keepdims=True)
-    times, error = iteration.passage_times(chain.moves, chain.exits, ground, chain.error, goal=1e-3)
+    times, error = iteration.passage_times(chain.moves, chain.exits, ground, chain.error, goal=0.1)
     if error > 1:
         return Bracket()
+    # Relative to S, a residual r moves its root by at most about r·√(time·exit rate)/deviation.
+    deviation = math.exp(moments.log_variance / 2 - math.log(moments.spread))
+    enough = _ITERATED_ERROR * deviation / math.sqrt(float(times.max()) * float(chain.exits.max()) + 1)
     return _by_energy(
         study,
         moments,
-        lambda f: iteration.refined(chain.moves, chain.exits, ground, f, chain.error, goal=0.0)[0],
+        lambda f: iteration.refined(chain.moves, chain.exits, ground, f, chain.error, enough)[0],
         lambda b: times * (b.max() * math.exp(error)),
     )
 

@@ -15,6 +15,7 @@ import numpy as np
 from mixbound.core.budget import Budget
 from mixbound.core.limits import DEFAULT_TIME_LIMIT
 from mixbound.core.rounding import TINY, UNIT, rounding_error
+from mixbound.numerics.dominant.arnoldi import Arnoldi, best_stride
 from mixbound.numerics.dominant.decay import (
     Decay,
     decay_by_probing,
@@ -25,22 +26,14 @@ from mixbound.numerics.dominant.decay import (
     squaring_cost,
 )
 from mixbound.numerics.dominant.operator import Operator
-from mixbound.numerics.dominant.pairs import (
-    Pairs,
-    all_pairs,
-    all_pairs_cost,
-    leading_pairs,
-    partners,
-    with_left_vectors,
-)
+from mixbound.numerics.dominant.pairs import Pairs, all_pairs, all_pairs_cost, converged_pairs, partners
 
-_DENSE_FIRST = 120  # States up to which LAPACK is quicker than Arnoldi's method.
+_DENSE_FIRST = 64  # States up to which LAPACK is quicker than Arnoldi's method.
 _SQUARING_UP_TO = 1600
 _USUAL_SQUARINGS = 8
 _PROOF_SHARE = 1e-3  # Of the time limit: what it is worth to have a proven bound in place of a probable one.
 _PROBING_SHARE = 0.75  # Of the allowance. The singular gap comes later, and bounds the mixing time.
-_LEADING = 8
-_ARNOLDI_SECONDS, _PROBING_SECONDS, _LAST_RESORT_SECONDS = 2.0, 6.0, 0.3  # Under the default time limit.
+_ARNOLDI_SECONDS = _PROBING_SECONDS = 6.0  # Under the default time limit.
 _ROOT_TWO = 1.42  # What it costs to pass from real and imaginary parts to complex vectors.
 _NONE = np.empty(0)
 
@@ -50,25 +43,13 @@ Level = Callable[[np.ndarray], float]
 
 @dataclass(frozen=True, eq=False)
 class Enclosure:
-    """Every eigenvalue, raised to the power `stride`, lies in a disc or within `rest` of 0."""
+    """Every eigenvalue lies in a disc or within `rest` of 0."""
 
     centres: np.ndarray
     radii: np.ndarray
     doubts: np.ndarray  # How far each centre is likely to be from its eigenvalue: an estimate.
     rest: float
     probable: bool = False
-    stride: int = 1
-
-    def moduli(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        """The centres' moduli, the radii, the doubts and the rest, for the eigenvalues themselves."""
-        sizes, root = np.abs(self.centres), 1 / self.stride
-        if self.stride == 1:
-            return sizes, self.radii, self.doubts, self.rest
-
-        def reach(radii: np.ndarray) -> np.ndarray:
-            return np.maximum((sizes + radii) ** root - sizes**root, sizes**root - (sizes - radii).clip(min=0) ** root)
-
-        return sizes**root, reach(self.radii), reach(self.doubts), self.rest**root
 
     def group(self, disc: int, clear_of: float) -> np.ndarray | None:
         """The discs connected to one. They hold an eigenvalue; None if they come within `clear_of` or `rest` of 0."""
@@ -85,58 +66,57 @@ class Enclosure:
 
 
 class Encloser:
-    def __init__(self, operator: Operator, level: Level, seed: int, budget: Budget, *, strides: bool = False) -> None:
-        """Allow `strides` where only the moduli matter, and `Operator.in_strides` applies."""
+    def __init__(self, operator: Operator, level: Level, seed: int, budget: Budget) -> None:
         self.operator, self.level, self.seed, self.budget = operator, level, seed, budget
-        self.strided = operator.in_strides() if strides and operator.n > _DENSE_FIRST else operator
         self.patience = max(1.0, budget.time_limit / DEFAULT_TIME_LIMIT)
 
-    def attempts(self) -> Iterator[Enclosure]:
-        """Enclosures, the cheapest first, for as long as the budget lasts. The caller stops when it has enough."""
+    def attempts(self, settles: Callable[[Arnoldi], bool] | None = None) -> Iterator[Enclosure]:
+        """Enclosures, the cheapest first, for as long as the budget lasts. The caller stops when it has enough.
+
+        `settles` is for one step of a chain. It gets the first look at Arnoldi's runs, where no proof is cheap.
+        """
         operator, budget, n = self.operator, self.budget, self.operator.n
         if n > _DENSE_FIRST:
-            yield from self._by_arnoldi()
+            seconds = min(self.patience * _ARNOLDI_SECONDS, all_pairs_cost(n) / 2, budget.allowance / 3)
+            arnoldi = Arnoldi(operator, best_stride(operator) if settles else 1, seconds, self.seed, budget)
+            for _ in arnoldi.rounds():
+                if settles and not self._squares(0.0) and settles(arnoldi):
+                    return
+                # More steps set more eigenvalues apart, and so shorten the probing.
+                yield from self._leading(converged_pairs(arnoldi), math.inf if arnoldi.finished else 4 * arnoldi.spent)
         scale = 1.0
         if budget.pays_for(all_pairs_cost(n)):
             budget.check()
             matrix = operator.dense()[0]
             if pairs := all_pairs(matrix):
                 scale = max(float(abs(pairs.values[0])), 1e-3 * operator.size)
-                yield from self._discs(operator, pairs, 0.0)
-                yield from self._leading(operator, pairs)
+                yield from self._discs(pairs, 0.0)
+                yield from self._leading(pairs, math.inf)
             if n <= _DENSE_FIRST or budget.pays_for(all_pairs_cost(n)):
                 budget.check()
                 # A nudge splits a defective eigenvalue, whose computed vectors may be exactly parallel.
                 matrix += np.random.default_rng(0).standard_normal((n, n)) * (2 * operator.product_error / math.sqrt(n))
                 if pairs := all_pairs(matrix):
-                    yield from self._discs(operator, pairs, 0.0)
-        decay, probable = self._decay(operator, scale, 1e-60, math.inf, _LAST_RESORT_SECONDS)
-        yield Enclosure(_NONE, _NONE, _NONE, decay.radius, probable)
+                    yield from self._discs(pairs, 0.0)
+        if self._squares(math.inf):
+            yield Enclosure(_NONE, _NONE, _NONE, decay_by_squaring(operator, scale, 1e-60, budget).radius)
 
-    def _by_arnoldi(self) -> Iterator[Enclosure]:
-        operator = self.strided
-        seconds = min(self.patience * _ARNOLDI_SECONDS, all_pairs_cost(operator.n) / 3, self.budget.allowance / 3)
-        pairs = leading_pairs(operator, _LEADING, seconds, self.budget)
-        if pairs and (found := next(self._leading(operator, pairs), None)):
-            yield found
-            if pairs := with_left_vectors(pairs, operator, seconds, self.budget):
-                yield from self._leading(operator, pairs)
-
-    def _leading(self, operator: Operator, pairs: Pairs) -> Iterator[Enclosure]:
+    def _leading(self, pairs: Pairs, seconds: float) -> Iterator[Enclosure]:
+        """Nothing, if the rest would have to be probed for longer than `seconds`."""
         if pairs.values.size > 1 and (count := pairs.cut(level := self.level(pairs.values))):
             below = float(abs(pairs.values[count]))
             # If the rest reaches past the level it blurs the answer, but the discs still bound it on one side.
             ceiling = level if below < level else float(abs(pairs.values[count - 1]))
             circle = ceiling - 0.05 * (ceiling - below)
-            cost = probes_needed(below / circle) * probing_cost(operator)
-            if self._squares(cost) or cost <= min(self.patience * _PROBING_SECONDS, self.budget.allowance / 2):
-                yield from self._discs(operator, pairs.first(count), circle, cost)
+            cost = probes_needed(below / circle) * probing_cost(self.operator)
+            if self._squares(cost) or cost <= min(seconds, self.patience * _PROBING_SECONDS, self.budget.allowance / 2):
+                yield from self._discs(pairs.first(count), circle, cost)
 
-    def _discs(self, operator: Operator, pairs: Pairs, circle: float, probing: float = 0.0) -> Iterator[Enclosure]:
+    def _discs(self, pairs: Pairs, circle: float, probing: float = 0.0) -> Iterator[Enclosure]:
         """With `circle` 0, the pairs are all that there are. Otherwise `probing` is the cost of probing the rest."""
         if (rows := _dual_rows(pairs, whole=not circle)) is None:
             return
-        values, columns, partner = pairs.values, pairs.right, partners(pairs.values)
+        operator, values, columns, partner = self.operator, pairs.values, pairs.right, partners(pairs.values)
         sizes, rounding = np.abs(values), rounding_error(operator.n + 8)
         column_norms, row_norms = _lengths(columns), _lengths(rows.T)
         # The rows that are exactly dual to the columns lie within `drift` of the computed ones.
@@ -155,7 +135,7 @@ class Encloser:
             yield Enclosure(values, row_norms * missed, row_norms * likely_misses, 0.0)
             return
         blur = 4 * float(sizes @ (drift + 8 * UNIT * row_norms)) * column_norms.max()
-        decay, probable = self._decay(operator.less(stretched, rows, blur), circle, 0.5, probing, 2 * _PROBING_SECONDS)
+        decay, probable = self._decay(operator.less(stretched, rows, blur), circle, probing)
         if decay.resolvent == math.inf:
             return
         lefts = _lengths(operator.transposed.times(rows.T) - rows.T * values.real - rows.T[:, partner] * values.imag)
@@ -166,7 +146,7 @@ class Encloser:
         reach = sizes * sensitivity * missed
         # |z − λ| ≤ reach/|z| holds first with |z| ≥ circle, and then with the better bound on |z| that this gives.
         radii = reach / np.maximum(circle, sizes - reach / circle)
-        yield Enclosure(values, radii, sensitivity * likely_misses, circle, probable, operator.stride)
+        yield Enclosure(values, radii, sensitivity * likely_misses, circle, probable)
 
     def _squares(self, probing: float) -> bool:
         """Whether to square, which gives a proof, where probing would cost `probing`."""
@@ -174,13 +154,12 @@ class Encloser:
         cost, worth = _USUAL_SQUARINGS * squaring_cost(n), max(probing / 4, _PROOF_SHARE * self.budget.time_limit)
         return n <= _SQUARING_UP_TO and (cost <= worth or n <= _DENSE_FIRST) and self.budget.affords(cost)
 
-    def _decay(self, operator: Operator, level: float, until: float, probing: float, most: float) -> tuple[Decay, bool]:
-        """How the powers fall, and whether that is only probable. Probing stops after `most` seconds."""
+    def _decay(self, rest: Operator, circle: float, probing: float) -> tuple[Decay, bool]:
+        """How the powers fall, and whether that is only probable."""
         if self._squares(probing):
-            return decay_by_squaring(operator, level, until, self.budget), False
-        seconds = min(self.patience * most, _PROBING_SHARE * self.budget.allowance)
-        norms = probed_norms(operator, level, until, seconds, self.seed, self.budget)
-        return decay_by_probing(norms, level), True
+            return decay_by_squaring(rest, circle, 0.5, self.budget), False
+        seconds = min(4 * probing, _PROBING_SHARE * self.budget.allowance)
+        return decay_by_probing(probed_norms(rest, circle, 0.5, seconds, self.seed, self.budget), circle), True
 
 
 def _dual_rows(pairs: Pairs, whole: bool) -> np.ndarray | None:

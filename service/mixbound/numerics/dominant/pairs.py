@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.sparse import csr_array
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
 
 from mixbound.core.budget import Budget
-from mixbound.numerics.dominant.operator import Operator
+from mixbound.numerics.dominant.arnoldi import Arnoldi
 
 _WORST_CONDITION = 1e6
-_SPARE = 4  # Arnoldi's method is surer of the eigenvalues that are not the last that it seeks.
+_MAX_PAIRS = 12
+_SPARE = 4  # ARPACK is surer of the eigenvalues that are not the last that it seeks.
 _APART = 1e-6  # Moduli closer than this are kept or dropped together.
 
 
@@ -52,58 +54,54 @@ def all_pairs(matrix: np.ndarray) -> Pairs | None:
     return None if failed else Pairs(values[order], right[:, order], left[:, order])
 
 
-def with_left_vectors(pairs: Pairs, operator: Operator, seconds: float, budget: Budget) -> Pairs | None:
-    others = leading_pairs(operator.transposed, pairs.values.size, seconds, budget)
-    if others is None:
-        return None
-    kept = min(pairs.values.size, others.values.size)
-    kept -= int(pairs.values[kept - 1].imag > 0)
-    return Pairs(pairs.values, pairs.right, others.right).first(kept)
-
-
-def leading_pairs(operator: Operator, count: int, seconds: float, budget: Budget, start: int = 0) -> Pairs | None:
-    """About `count` by Arnoldi's method, or None if it does not converge in `seconds` of modelled time.
+def converged_pairs(arnoldi: Arnoldi) -> Pairs:
+    """The leading Ritz pairs that have converged, and the next one, which shows roughly where the rest lie.
 
     The right vectors stand in for the left ones too. That sets the same eigenvalues apart, but in wider discs.
     """
-    # Short strides leave the eigenvalues crowded, and then a small space stalls.
-    n, space = operator.n, min(operator.n, 2 * count + (12 if operator.stride > 4 else 48))
-    cost = operator.product_cost + 8e-10 * space * n + 4e-5
-    restarts = int(min(seconds, budget.allowance) / (cost * (space - count)))
-
-    def product(vector: np.ndarray) -> np.ndarray:
-        budget.spend(cost)
-        budget.check()
-        return operator.times(vector)
-
-    if restarts < 2:
-        return None
-    linear, rng = LinearOperator((n, n), product, dtype=np.float64), np.random.default_rng(start)
-    try:
-        found, vectors = eigs(linear, count, ncv=space, v0=rng.standard_normal(n), maxiter=restarts, tol=1e-13)
-    except ArpackError:
-        return None
+    ritz, _, weights = arnoldi.ritz(0)
+    vectors, quotients, residuals = arnoldi.lifted(weights[:, ritz.imag >= 0][:, :_MAX_PAIRS])
     values, columns = [], []
-    for k in np.argsort(-np.abs(found)):
-        value, vector = found[k], vectors[:, k]
+    for value, vector, residual in zip(quotients, vectors.T, residuals, strict=True):
         if value.imag == 0:
             values += [value]
             columns += [vector.real]
-        elif value.imag > 0 or value.conjugate() not in found:
+        else:
             values += [complex(value.real, abs(value.imag)), complex(value.real, -abs(value.imag))]
             columns += [vector.real, vector.imag * np.sign(value.imag)]
+        if not residual < 8 * arnoldi.operator.product_error:
+            break
     right = np.column_stack(columns)
     return Pairs(np.array(values), right, right)
 
 
-def leading_values(operator: Operator, count: int, seconds: float, budget: Budget) -> np.ndarray | None:
-    """At least the first `count`. One run can miss some, repeats above all, so it runs again without those found."""
-    values, basis, rest = np.empty(0, complex), np.empty((operator.n, 0)), operator
+def leading_values(matrix: csr_array | np.ndarray, count: int, seconds: float, budget: Budget) -> np.ndarray | None:
+    """At least the first `count`, by ARPACK, or None if that takes more than `seconds` of modelled time.
+
+    One run can miss some, repeats above all, so it runs again without those found.
+    """
+    n, wanted = matrix.shape[0], count + _SPARE
+    values, basis, space = np.empty(0, complex), np.empty((n, 0)), min(n, 2 * wanted + 48)
+    cost = 1.2e-9 * matrix.size + 8e-10 * space * n + 6e-5
+
+    def product(vector: np.ndarray) -> np.ndarray:
+        budget.spend(cost)
+        budget.check()
+        image = matrix @ vector
+        return image - basis @ (basis.T @ image)
+
     for run in range(count + 1):
-        if (pairs := leading_pairs(rest, count + _SPARE, seconds, budget, start=run)) is None:
+        if (restarts := int(min(seconds, budget.allowance) / (cost * (space - wanted)))) < 2:
             break
-        if values.size >= count and abs(pairs.values[0]) <= np.sort(np.abs(values))[-count] * (1 + _APART / 10):
+        linear, start = LinearOperator((n, n), product, dtype=float), np.random.default_rng(run).standard_normal(n)
+        try:
+            found, vectors = eigs(linear, wanted, ncv=space, v0=start, maxiter=restarts, tol=1e-13)
+        except ArpackError:
+            break
+        if values.size >= count and np.abs(found).max() <= np.sort(np.abs(values))[-count] * (1 + _APART / 10):
             return values
-        values, basis = np.append(values, pairs.values), np.linalg.qr(np.hstack([basis, pairs.right]))[0]
-        rest = operator.less(basis, operator.transposed.times(basis).T)
+        once = (found.imag >= 0) | ~np.isin(found.conj(), found)  # ARPACK may return only one of a conjugate pair.
+        paired = once & (found.imag != 0)
+        values = np.concatenate([values, found[once], found[paired].conj()])
+        basis = np.linalg.qr(np.hstack([basis, vectors[:, once].real, vectors[:, paired].imag]))[0]
     return None

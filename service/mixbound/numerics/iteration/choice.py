@@ -15,7 +15,7 @@ from mixbound.numerics.mixing.hops import hops_from
 
 _FIRST_TRY, _LAST_TRY = 600, 100_000  # Products with the matrix.
 _QUICK, _QUICK_PER_STATE, _QUICK_PER_MOVE = 0.005, 5e-6, 2e-8  # Modelled seconds: about what the first try takes.
-_LARGE, _TREE_LIKE = 2000, 2.5  # States; and moves for each state.
+_LARGE, _TREE_LIKE = 500, 2.5  # States; and moves for each state.
 _NO_WAY = (
     "Eliminating the states would take more time or memory than there is, and iterating gave no certified answer. "
     'Raise "time_limit".'

@@ -4,21 +4,23 @@ import math
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.linalg import LinearOperator, bicgstab
 
 from mixbound.core.budget import Budget
-from mixbound.core.rounding import UNIT
+from mixbound.core.rounding import TINY, UNIT
 from mixbound.numerics.iteration.residuals import residual
+from mixbound.numerics.iteration.sweeps import bicgstab_step, diagonal_places, sweep
 
 GOOD_ERROR = 2e-7  # An error that leaves both ends of an interval within 1e-6 of each other.
 _ROUNDS = 8
+_FINEST = 1e-12  # By which one solve can shrink a residual.
+_SPREAD = 30  # How much less the largest entry of a residual may shrink than its length.
 
 
 class Iteration:
     """A stock of products with matrices the size of `moves`, paid for as they are used."""
 
     def __init__(self, moves: csr_array, budget: Budget, products: int) -> None:
-        self._budget, self._cost = budget, 1.5e-9 * moves.nnz + 8e-9 * moves.shape[0] + 3e-5
+        self._budget, self._cost = budget, 1.5e-9 * moves.nnz + 1.5e-8 * moves.shape[0] + 5e-6
         self.products = min(products, int(budget.allowance / self._cost))
 
     def use(self, products: int) -> None:
@@ -33,32 +35,33 @@ class Iteration:
         size = float(np.abs(b * scale).max())
         if not 0 < size < math.inf or self.products < 2:
             return np.zeros(b.size)
-
-        def product(x: np.ndarray) -> np.ndarray:
-            self.use(1)
-            return x - scale * (moves @ x)
-
-        # From 0, the first residual of a constant b is all but a null vector, and the method breaks down.
-        start = np.random.default_rng(0).random(b.size) * (scale > 0)
-        operator = LinearOperator(moves.shape, product, dtype=np.float64)
-        with np.errstate(all="ignore"):
-            x = size * bicgstab(operator, b * scale / size, start, rtol=goal, maxiter=self.products // 2)[0]
-        return x if np.isfinite(x).all() else np.zeros(b.size)
+        rows = moves.indptr, diagonal_places(moves.indptr, moves.indices), moves.indices, moves.data, scale
+        vectors = np.zeros((7, b.size))
+        solution, missed, direction, shadow = vectors[:4]
+        sweep(rows, b * scale / size, missed, False)
+        # The usual shadow, the first residual, is all but a null vector when b is constant.
+        direction[:], shadow[:] = missed, np.random.default_rng(0).random(b.size) - 0.5
+        wanted = goal**2 * (square := float(missed @ missed))
+        while wanted < square < math.inf and self.products >= 2:
+            self.use(2)
+            square = bicgstab_step(rows, vectors)
+        sweep(rows, solution, solution, True)
+        return size * solution if float(np.abs(solution).max()) * size < math.inf else np.zeros(b.size)
 
     def refined(
-        self, moves: csr_array, exits: np.ndarray, ground: np.ndarray, b: np.ndarray, error: float, goal: float
+        self, moves: csr_array, exits: np.ndarray, ground: np.ndarray, b: np.ndarray, error: float, enough: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A solution, corrected until its residual stops falling or is under `goal` times b, and `residual`'s bound."""
-        best, missed, bound = np.zeros(b.size), b, np.abs(b)
+        """A solution, corrected until its residual stops falling or is under `enough`, and `residual`'s bound."""
+        best, missed, bound, worst = np.zeros(b.size), b, np.abs(b), math.inf
         free = np.delete(np.arange(b.size), ground)
-        wanted, worst = goal * np.abs(b[free] / exits[free]).min(initial=math.inf), math.inf
         for _ in range(_ROUNDS):
-            x = best + self.solve(moves, exits, ground, missed, max(goal, 1e-10))
+            goal = max(enough / (_SPREAD * float(bound.max()) + TINY), _FINEST)
+            x = best + self.solve(moves, exits, ground, missed, goal)
             missed, next_bound = residual(moves, ground, x, b, error)
             before, worst = worst, (next_bound[free] / exits[free]).max(initial=0)
             if worst < before:
                 best, bound = x, next_bound
-            if worst <= wanted or not worst < before / 4 or self.products < 2:
+            if bound.max() <= enough or not worst < before / 4 or self.products < 2:
                 break
         return best, bound
 
@@ -70,7 +73,7 @@ class Iteration:
         found = _log_range(float(bound.max()))
         if found > max(goal, GOOD_ERROR / 10) and np.delete(times, ground).min() > 0:
             # The residual is often large only where the chain spends little time. A⁻¹ of it weighs it by that time.
-            slips, left = self.refined(moves, exits, ground, bound, error, goal=0.0)
+            slips, left = self.refined(moves, exits, ground, bound, error, enough=0.0)
             share = float((np.delete(slips, ground) / np.delete(times, ground)).max())
             found = min(found, _log_range(max(share, 0.0)) + _log_range(float(left.max())))
         return times, found

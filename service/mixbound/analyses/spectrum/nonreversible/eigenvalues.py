@@ -13,7 +13,6 @@ from mixbound.chain import Chain
 from mixbound.core.bounds import Quantity
 from mixbound.core.errors import NotApplicable
 from mixbound.core.rounding import UNIT
-from mixbound.numerics.dominant.operator import Operator
 from mixbound.numerics.dominant.pairs import all_pairs_cost, leading_values
 from mixbound.numerics.elimination import eliminate
 
@@ -106,9 +105,8 @@ class Solver:
     def _leading(self, block: csr_array | np.ndarray, nudged: bool) -> np.ndarray:
         n, budget = block.shape[0], self.budget
         if self.chain.discrete and n > max(_DENSE_UP_TO, 20 * self.count) and self.chain.period == 1:
-            operator = Operator(block, np.empty((n, 0)), np.empty((0, n)), blur=0.0, norm=1.0)
             seconds = min(all_pairs_cost(n), budget.allowance) / 4
-            found = leading_values(operator.transposed if nudged else operator, self.count, seconds, budget)
+            found = leading_values(block.T if nudged else block, self.count, seconds, budget)
             if found is not None:
                 return found
         if not budget.pays_for(all_pairs_cost(n) / 2 + 2e-4):

@@ -6,7 +6,7 @@ Matrices are written in the basis Π^½·Π^−½, where P has norm 1, and witho
 import math
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 
 from mixbound.analyses.study import Study, shared
 from mixbound.chain import Chain, Law
@@ -19,8 +19,8 @@ from mixbound.numerics.dominant.operator import Operator, norm_bound
 from mixbound.numerics.dominant.powers import log_power, power_cost
 
 TRIP_COST = 2e-7  # Modelled seconds for each move, to build `there_and_back`.
-_DENSE_UP_TO = 120
-MAX_GREEN = 4000  # States: several dense matrices are held at once.
+_DENSE_UP_TO = 64
+_MAX_GREEN = 4000  # States: several dense matrices are held at once.
 _MAX_RETURN_MOVES = 2**23
 _PLAIN_NATS = 600.0  # Within this span no product or quotient of the entries leaves a double's range.
 _CLOCK = 1.6  # Times the largest exit rate. It exceeds γ*, which is at most n/(n − 1) times that rate.
@@ -47,7 +47,10 @@ def step_operator(study: Study) -> Operator:
         matrix = np.diag(holding)
         matrix[tails, heads] = values
     else:
-        matrix = csr_array((values, heads, chain.moves.indptr), shape=chain.moves.shape) + diags_array(holding)
+        states = np.arange(chain.n + 1, dtype=np.int32)
+        matrix = csr_array((values, heads, chain.moves.indptr), shape=chain.moves.shape) + csr_array(
+            (holding, states[:-1], states)
+        )
     error = chain.error + 8 * UNIT * (magnitude + 2) + (0.0 if chain.discrete else rounding_error(chain.max_degree))
     # In the true basis the norm is at most 1, with or without the holding.
     blur = 2 * math.expm1(error) * math.exp(2 * study.law.error) + chain.holding_slack + chain.n * TINY / min(rate, 1.0)
@@ -60,8 +63,8 @@ def green_operator(study: Study) -> tuple[Operator, float]:
     It comes from elimination, so it is accurate against its own norm, however small the least ν is.
     """
     chain, law, budget, n = study.chain, study.law, study.budget, study.chain.n
-    if n > MAX_GREEN:
-        raise NotApplicable(f"The chain has more than {MAX_GREEN:,} states.")
+    if n > _MAX_GREEN:
+        raise NotApplicable(f"The chain has more than {_MAX_GREEN:,} states.")
     factors = grounded_at(chain, law.log_pi.argmax(0, keepdims=True), None, budget)
     if not budget.pays_for(n * factors.plan.solve_cost / 2 + 6e-8 * n * n):
         raise NotApplicable('Inverting the chain would take too long. Raise "time_limit".')

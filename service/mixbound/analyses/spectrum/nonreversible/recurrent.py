@@ -10,14 +10,17 @@ from fractions import Fraction
 
 import numpy as np
 
-from mixbound.analyses.spectrum.nonreversible.forms import MAX_GREEN, clock, green_operator, step_operator
+from mixbound.analyses.spectrum.gap import slow_mode
+from mixbound.analyses.spectrum.nonreversible.forms import clock, green_operator, step_operator
 from mixbound.analyses.spectrum.nonreversible.rational import exact_absolute_gap
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Bound, Quantity, Rigour, Side
 from mixbound.core.combiner import ONE_PERCENT, SIX_DIGITS
 from mixbound.core.errors import NotApplicable
 from mixbound.core.rounding import UNIT, down, exp_or_inf, rounding_error, up
+from mixbound.numerics.dominant.arnoldi import Arnoldi
 from mixbound.numerics.dominant.enclosure import Encloser, Enclosure
+from mixbound.numerics.dominant.radius import spectral_radius
 
 RATE = Quantity.ABSOLUTE_GAP
 _STIFF = 1e-7  # A rate below this share of the clock is lost in the rounding of one step.
@@ -36,20 +39,21 @@ class RateSearch:
         self.holding = 1.0 if holding is None else down(holding.min() - self.chain.holding_slack, self.chain.error)
         # The rate is at least slope·|ν|, wherever that is below `far`.
         self.slope = self.sine * self.holding
-        gap = study.bounds.upper(Quantity.GAP)
-        self.stiff = gap is not None and gap.value < _STIFF * self.clock
         self.far = 0.0  # No ν with |ν| > sine has a lower rate.
         self.far_is_probable = False
         self.near_period = 1  # The chain is all but periodic with this period.
 
     def run(self) -> None:
         self._by_trace()
-        self._by_holding()
-        inverse_first = self.stiff and self.slope > 1e-3 * self.sine
+        gap = self.study.bounds.upper(Quantity.GAP)  # It is not worth finding for this.
+        inverse_first = gap and gap.value < _STIFF * self.clock and self.slope > 1e-3 * self.sine
         for search in (self._by_inverse, self._by_steps) if inverse_first else (self._by_steps, self._by_inverse):
             if not self.pinned:
                 with suppress(NotApplicable):
                     search()
+        if not self.pinned:
+            with suppress(NotApplicable):
+                self._by_holding()
         lower, upper = self.study.bounds.lower(RATE), self.study.bounds.upper(RATE)
         if lower and upper and not self.pinned and upper.value < (1 + 2 * ONE_PERCENT) * lower.value:
             with suppress(NotApplicable):
@@ -67,8 +71,8 @@ class RateSearch:
 
     def _by_holding(self) -> None:
         """1 − |λ|² is at least twice the least holding probability times Re ν, which is at least the gap."""
-        gap = self.study.bounds.lower(Quantity.GAP)
-        if self.chain.discrete and gap:
+        slow_mode(self.study)
+        if self.chain.discrete and (gap := self.study.bounds.lower(Quantity.GAP)):
             loss = min(down(2 * self.holding * gap.value), 1.0)
             self._add(Side.LOWER, down(loss / (1 + math.sqrt(1 - loss))), "holding-disc", gap.rigour is Rigour.PROBABLE)
 
@@ -76,16 +80,14 @@ class RateSearch:
         def level(values: np.ndarray) -> float:
             return max(float(abs(values[0]) if self.chain.discrete else values.real.max()), 1e-9)
 
-        # Strides lose the angles, which the inverse needs to rule out the eigenvalues far from 1.
-        study, strides = self.study, self.chain.discrete and not (self.stiff and self.chain.n <= MAX_GREEN)
-        for found in Encloser(step_operator(study), level, study.seed, study.budget, strides=strides).attempts():
-            sizes, radii, doubts, rest = found.moduli()
-            rates = 1 - (sizes if self.chain.discrete else found.centres.real)
-            radii, rest = radii + 16 * UNIT, 1 - rest - 4 * UNIT
+        study, discrete = self.study, self.chain.discrete
+        for found in Encloser(step_operator(study), level, study.seed, study.budget).attempts(self._by_radius):
+            rates = 1 - (np.abs(found.centres) if discrete else found.centres.real)
+            radii, rest = found.radii + 16 * UNIT, 1 - found.rest - 4 * UNIT
             lowest = (rates - radii).min(initial=rest)
             self._add(Side.LOWER, down(self.clock * lowest), "eigenvalue-enclosure", found.probable)
-            self._from_above(found, rates, radii, doubts, 4 * study.law.error, self.clock, "eigenvalue-enclosure")
-            distant = (np.abs(1 - found.centres) + radii > self.sine) | (found.stride > 1)
+            self._from_above(found, rates, radii, found.doubts, 4 * study.law.error, self.clock, "eigenvalue-enclosure")
+            distant = np.abs(1 - found.centres) + radii > self.sine
             if (far := (rates - radii)[distant].min(initial=rest)) > self.far:
                 self.far, self.far_is_probable = far, found.probable
             critical = (rates < _STIFF) & (radii < _STIFF)
@@ -93,6 +95,18 @@ class RateSearch:
                 self.near_period = _common_period(found.centres[critical], self.chain.n)
             if self.pinned or (critical.any() and rest > _STIFF):
                 return
+
+    def _by_radius(self, arnoldi: Arnoldi) -> bool:
+        """A modulus bounds a real part on one side only, so in continuous time this is the last resort."""
+        if not (self.chain.discrete or arnoldi.finished):
+            return False
+        radius = spectral_radius(arnoldi)
+        self._add(Side.LOWER, down(self.clock * (1 - radius.upper)), "arnoldi-radius", probable=True)
+        if self.chain.discrete and radius.lower:
+            self._add(Side.UPPER, up(1 - radius.lower), "arnoldi-radius", probable=True)
+            if radius.doubt < _CONVERGED * (1 - radius.value):
+                self.study.bounds.estimate(RATE, 1 - radius.value)
+        return self.pinned
 
     def _by_inverse(self) -> None:
         operator, log_unit = green_operator(self.study)

@@ -1,0 +1,128 @@
+"""Probable bounds on the spectral radius ρ from Arnoldi's runs alone, however far from normal the matrix M is.
+
+Work modulo the root. Fix ε, and call z *near* if some unit w has ‖w*(M − z)‖ ≤ ε. Every eigenvalue is near.
+
+1. Let a(x) = w*Vx for a run's basis V, so |a(x)| ≤ ‖x‖₁. With ζ = zˢ, Arnoldi's relation gives
+   |ζ·a(x) − a(Hx)| ≤ β|x_last| + noise·‖x‖₁. A product's error, and ε, reach the end of the stride times a power of z.
+2. Split the start e₁ into converged Ritz vectors and a rest. Step 1 bounds a(y) for a Ritz pair (θ, y) by its residual
+   over |ζ − θ|, and a(rest) by a sum over the rest's images under H, H², … This bounds a(e₁) by |z| alone.
+3. For a w that does not depend on the Gaussian start g, |w*g| < δ has probability under 1.13δ. Where step 2 shows that
+   for both runs, such a z is *ruled out*.
+4. Let R be the greatest modulus of a near point. If all |z| ≥ U are ruled out, then ρ ≤ R ≤ U. A vector with a
+   residual under ε shows that its value λ is near, so R ≥ |λ|.
+5. If ρ < R − d, the resolvent's norm, by the maximum principle, reaches 1/ε on the circle |z| = R − d, which so has a
+   near point. Hence ruling out |λ| − d ≤ |z| ≤ U − d shows that ρ ≥ |λ| − d.
+
+Only 33 points are ever asked about, and M fixes them: one for R, and one for each d in `_DROPS`. So the chance that
+any bound from one pair of starts fails is under 33·(1.13δ)² < 1e-10.
+"""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from mixbound.core.rounding import UNIT, down, up
+from mixbound.numerics.dominant.arnoldi import NEGLIGIBLE, Arnoldi, Arrays
+from mixbound.numerics.jit import kernel
+
+_UNLIKELY = 1.5e-6  # δ.
+_SAFETY = 1.01  # Covers the rounding of the lengths, and of the sums of positive terms here.
+_DROPS = 0.5 ** np.arange(38, 6, -1)
+_EXCESSES = np.geomspace(1e-12, 1, 256)  # Of U over the Ritz values.
+_CONVERGED = 1e-9
+_MAX_IMAGE_WORK = 2e8  # Multiply-adds.
+
+
+@dataclass(frozen=True)
+class Radius:
+    lower: float
+    upper: float
+    value: float  # An estimate...
+    doubt: float  # ...and how far the two runs are from agreeing on it.
+
+
+def spectral_radius(arnoldi: Arnoldi) -> Radius:
+    """The operator's matrix must map the root to itself."""
+    product_error = arnoldi.operator.row_error
+    epsilon = 1.1 * product_error + 5e-14
+    runs = [_Run(arnoldi, run, product_error + epsilon) for run in range(2)]
+
+    def ruled_out(inner: float, outer: float) -> bool:
+        return all(run.rules_out(inner, outer) for run in runs)
+
+    top = max(run.radius for run in runs)
+    # Beyond the Ritz values every term falls as |z| grows, so one circle speaks for all that lies outside it.
+    least = bisect_left(_EXCESSES, True, key=lambda excess: ruled_out(top + excess, top + excess))
+    upper = top + float(_EXCESSES[least]) if least < _EXCESSES.size else math.inf
+    vector, (value,), (residual,) = arnoldi.lifted(runs[0].leading)
+    length, along = np.linalg.norm(vector), abs(arnoldi.operator.columns.T @ vector).item()
+    size, lower = float(abs(value)), 0.0
+    if _SAFETY * (residual + product_error * length) + NEGLIGIBLE < epsilon * (length - 2 * along):
+        for drop in _DROPS[_DROPS.searchsorted(1.5 * (upper - size)) :][:4].tolist():
+            if drop < size / 2 and ruled_out(down(size - drop), up(upper - drop)):
+                lower = down(size - drop)
+                break
+    return Radius(lower, upper, size, abs(runs[1].radius - size))
+
+
+class _Run:
+    """Steps 1 and 2. H, the noise and ζ are all divided by `scale`, the modulus of the leading Ritz value."""
+
+    def __init__(self, arnoldi: Arnoldi, run: int, product_error: float) -> None:
+        values, left, right = arnoldi.ritz(run)
+        k, lengths = arnoldi.steps, arnoldi.lengths + NEGLIGIBLE
+        self.scale, self.stride = max(float(abs(values[0])), 1e-100), arnoldi.stride
+        self.radius, self.leading = self.scale ** (1 / self.stride), right[:, :1]
+        matrix, values = np.ascontiguousarray(arnoldi.hessenberg(run)) / self.scale, values / self.scale
+        # A polynomial in |z|. Its constant also has Gram–Schmidt's rounding, and that of the products with H below.
+        self.noise = (product_error * lengths[:-1] / self.scale).tolist()
+        self.noise[-1] += 5 * (k + 4) * UNIT * (lengths[-1] / self.scale + np.abs(matrix).sum(axis=0).max())
+        self.noise[-1] += NEGLIGIBLE / self.scale
+        overlaps = np.einsum("ij,ij->j", left.conj(), right)
+        apart = (np.abs(matrix[-1, -1] * right[-1]) < _CONVERGED) & (np.abs(values) > 0.5) & (np.abs(overlaps) > 1e-6)
+        parts, values = right[:, apart] * (left[0, apart].conj() / overlaps[apart]), values[apart]
+        misses, spreads = matrix @ parts, np.abs(parts).sum(axis=0)
+        misses[:-1] -= parts * values
+        self.converged = np.abs(values), np.abs(misses).sum(axis=0), spreads
+        rest = np.eye(k)[0] - parts.sum(axis=1)
+        enough = _UNLIKELY / (_SAFETY * arnoldi.start_length(run))
+        self.room = enough - float(np.abs(rest.imag).sum() + 2 * (k + 4) * UNIT * (1 + spreads.sum()))
+        self.rest = _images(matrix, rest.real.copy(), enough / 100, int(_MAX_IMAGE_WORK / (k + 20) ** 2))
+
+    def rules_out(self, inner: float, outer: float) -> bool:
+        """Whether the start's component along w is unlikely, for every near z with inner ≤ |z| ≤ outer."""
+        noise = reduce(lambda total, term: total * outer + term, self.noise)
+        low, high = down(down(inner**self.stride) / self.scale), up(up(outer**self.stride) / self.scale)
+        return _fits(self.room, self.converged, self.rest, noise, low, high)
+
+
+@kernel
+def _images(matrix: np.ndarray, vector: np.ndarray, until: float, most: int) -> Arrays:
+    """The 1-norms of x, Hx, H²x, … until one is below `until`, and β|x_last| for each."""
+    norms, lasts = np.empty(most), np.empty(most)
+    for t in range(most):
+        norms[t] = 0.0
+        for entry in vector:
+            norms[t] += abs(entry)
+        image = np.dot(matrix, vector)
+        vector, lasts[t] = image[:-1], abs(image[-1])
+        if not until < norms[t] < 1 / NEGLIGIBLE:
+            return norms[: t + 1], lasts
+    return norms, lasts
+
+
+@kernel
+def _fits(room: float, converged: Arrays, rest: Arrays, noise: float, low: float, high: float) -> bool:
+    """Whether step 2's bound is below `room`, for low ≤ |ζ| ≤ high."""
+    (moduli, misses, spreads), (norms, lasts), weight = converged, rest, 1.0
+    for i in range(moduli.size):
+        room -= (misses[i] + noise * spreads[i]) / max(low - moduli[i] - 4 * UNIT, moduli[i] - high - 4 * UNIT, 0.0)
+    for t in range(norms.size):  # Apply step 1 to each image in turn, until the next one's own norm fits.
+        if (norms[t] + NEGLIGIBLE) * weight < room:
+            return True
+        weight /= low
+        room -= (lasts[t] + noise * norms[t]) * weight
+    return False
