@@ -13,7 +13,6 @@ from benchmarks.graphs import graph, walk, weights
 from benchmarks.harness import table, target, timed
 from mixbound import sources
 from mixbound.analyses import RULES
-from mixbound.analyses.spectrum import slow_mode
 from mixbound.analyses.spectrum.nonreversible import bound_nonreversible_absolute_gap
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Quantity
@@ -89,7 +88,7 @@ def spectrum_rows(ratios: list[float]) -> Iterator[list[object]]:
         ours, value = timed(lambda m=matrix: absolute_gap(m))
         assert value is not None and np.isclose(value, 1 - np.abs(values[1]), rtol=1e-5, atol=0)
         ratios.append(peer / ours)
-        yield [f"{family}, {n:,}", peer, ours, timed(lambda m=matrix: slow_mode(study_of(m)))[0], ratios[-1]]
+        yield [f"{family}, {n:,}", peer, ours, timed(lambda m=matrix: study_of(m).law)[0], ratios[-1]]
 
 
 def main() -> None:
@@ -104,7 +103,7 @@ def main() -> None:
     columns = ["chain", "deeptime (s)", "QuantEcon (s)", "mixbound (s)", "proven error", "ratio"]
     table("Stationary law of a non-reversible chain", columns, law_rows(laws))
     target("Stationary law, times faster than the quicker peer", laws, at_least=2)
-    columns = ["chain", "deeptime, no bounds (s)", "mixbound, both bounds (s)", "of which π and the gap (s)", "ratio"]
+    columns = ["chain", "deeptime, no bounds (s)", "mixbound, both bounds (s)", "of which building and π (s)", "ratio"]
     table("Absolute gap of a non-reversible chain", columns, spectrum_rows(gaps))
     target("Non-reversible absolute gap with its proof, times faster than deeptime's estimate", gaps, at_least=2)
 

@@ -1,6 +1,7 @@
 """The stationary law of any chain with one closed class."""
 
 import math
+from copy import copy
 from itertools import count
 
 import numpy as np
@@ -71,7 +72,8 @@ def law_by_iteration(chain: Chain, iteration: Iteration) -> Law:
     unknown, ones = Law(np.zeros(chain.n), math.inf), np.ones(chain.n)
     if chain.underflows:
         return unknown
-    arrivals = csr_array(chain.moves.T)
+    arrivals = chain.moves.T.tocsr()
+    backwards = copy(arrivals)  # The same pattern, with values of its own.
     exits = row_sums(chain.moves.indptr, chain.moves.data, np.zeros(chain.n))
     weights, imbalance = 1 / exits, math.inf
     for rounds_left in range(_ROUNDS, -1, -1):
@@ -80,8 +82,7 @@ def law_by_iteration(chain: Chain, iteration: Iteration) -> Law:
         flows = weights * exits
         if not (flows.min() > _LEAST_FLOW and flows.max() < 1 / _LEAST_FLOW):
             return unknown
-        shares = arrival_shares(arrivals.indptr, arrivals.indices, arrivals.data, weights, flows)
-        backwards = csr_array((shares, arrivals.indices, arrivals.indptr), shape=arrivals.shape)
+        backwards.data = shares = arrival_shares(arrivals.indptr, arrivals.indices, arrivals.data, weights, flows)
         arriving, busiest = row_sums(arrivals.indptr, shares, np.zeros(chain.n)), flows.argmax(keepdims=True)
         before, imbalance = imbalance, float(np.abs(arriving - 1).max())
         balanced = imbalance < _BALANCED or _NEARLY_BALANCED > imbalance > before / 4

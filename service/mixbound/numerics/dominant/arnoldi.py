@@ -5,20 +5,22 @@ multiple of one unit eigenvector, the *root*, and the runs work modulo that.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.linalg import eig
-from scipy.sparse import csr_array
+from scipy.linalg import lapack
 
 from mixbound.core.budget import Budget
-from mixbound.numerics.dominant.operator import Operator
+from mixbound.numerics.blocks import ZEROS, gather, load, slice_rows, store, total
+from mixbound.numerics.dominant.operator import IN_CACHE, Operator
 from mixbound.numerics.jit import kernel
 
 _MAX_STEPS, _MAX_BYTES, _FIRST_STEPS = 400, 2**29, 12
-_CONVERGED, _FAR_OFF = 3e-14, 1e-3  # Relative residuals. From the second it takes three times as long.
+_CONVERGED, _FAR_OFF = 1e-13, 1e-3  # Relative residuals. From the second it takes three times as long.
 _SQUARINGS = 13
 NEGLIGIBLE = 1e-140  # A length whose square may have underflowed.
+
+_1, _2, _3, _4 = (np.uint64(k) for k in range(1, 5))
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -29,25 +31,31 @@ def best_stride(operator: Operator) -> int:
     It is prime, so that eigenvalues which differ by a root of unity seldom meet in the power.
     """
     per_row = operator.matrix.size / operator.n
-    return 5 if per_row > 100 else 11 if per_row > 16 else 17 if operator.n < 4000 else 23 if per_row > 6 else 47
+    return 5 if per_row > 100 else 11 if per_row > 16 else 23 if operator.n < 4000 or per_row > 6 else 47
 
 
 class Arnoldi:
-    """In each run, matrixˢ·V[j] = Σ H[i,j]·V[i] + a multiple of the root, but for rounding. Here s is `stride`."""
+    """In each run, matrixˢ·V[j] = Σ H[i,j]·V[i] + a multiple of the root, but for rounding. The stride s is odd."""
 
     def __init__(self, operator: Operator, stride: int, seconds: float, seed: int, budget: Budget) -> None:
         self.operator, self.stride, self._seconds, self._budget = operator, stride, seconds, budget
         n, matrix = operator.n, operator.matrix
         self._most = max(1, min(_MAX_STEPS, n - 1, _MAX_BYTES // (16 * n) - 2))
-        self._basis = np.empty((2, self._most + 2, n))  # The root, and then V.
-        self._shares = np.zeros((2, self._most + 1, self._most + 2))  # Of the basis, in the start and in each image.
+        self._basis = np.empty((self._most + 2, -(-n // 4) * 4, 2))  # The root, and then V, in `_order` and padded.
+        self._shares = np.empty((2, self._most + 1, self._most + 2))  # Of the basis, in the start and in each image.
         self.lengths = np.eye(stride + 1)[0]  # The greatest length of any V[j] after each product.
         self.steps, self.spent, self.finished = 0, 0.0, False
-        self._rows: Arrays = (matrix,) if isinstance(matrix, np.ndarray) else _sorted_rows(matrix)
+        self._order = states = np.arange(n, dtype=np.int32)
+        self._rows: Sequence[np.ndarray] = [matrix]
+        if not isinstance(matrix, np.ndarray):
+            self._order, *self._rows = slice_rows(
+                matrix.indptr, matrix.indices, matrix.data, operator.longest_row, states
+            )
         # With the same starts for all chains, some chain's slowest mode would hide from them.
         digest = hashlib.sha256(b"".join(array.tobytes() for array in self._rows)).digest()
-        self._basis[:, 0] = operator.columns.T
-        self._basis[:, 1] = np.random.default_rng([seed, int.from_bytes(digest)]).standard_normal((2, n))
+        self._basis[:2] = 0
+        self._basis[0, :n] = operator.columns[self._order]
+        self._basis[1, :n] = np.random.default_rng([seed, int.from_bytes(digest)]).standard_normal((n, 2))
         _orthonormalise(self._basis, 1, self._shares)
 
     def rounds(self) -> Iterator[None]:
@@ -69,99 +77,96 @@ class Arnoldi:
 
     def ritz(self, run: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """H's eigenvalues by falling modulus, and its left and right vectors."""
-        values, left, right = eig(self.hessenberg(run)[:-1], left=True, check_finite=False)
+        real, imaginary, *sides, _ = lapack.dgeev(self.hessenberg(run)[:-1], lwork=66 * self.steps)
+        values, signs = real + 1j * imaginary, np.sign(imaginary).astype(int)
         order = np.argsort(-np.abs(values), kind="stable")
-        return values[order], left[:, order], right[:, order].astype(complex)
+        # LAPACK gives a conjugate pair's vectors as a real and an imaginary part.
+        first, signs = order - (signs[order] < 0), signs[order]
+        left, right = (side[:, first] + 1j * signs * side[:, first + abs(signs)] for side in sides)
+        return values[order], left, right
 
     def lifted(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The first run's Ritz vectors, their Rayleigh quotients for one product, and their residuals."""
-        basis, root = self._basis[0, 1 : self.steps + 1].T, self.operator.columns
-        parts = basis @ np.ascontiguousarray(weights, complex).view(float)
+        root, parts = self.operator.columns, np.empty((self.operator.n, 2 * weights.shape[1]))
+        both = self._basis[1 : self.steps + 1].reshape(self.steps, -1).T @ np.ascontiguousarray(weights).view(float)
+        parts[self._order] = both[: 2 * len(parts) : 2]
         vectors, images = parts.view(complex), self.operator.times(parts)
         images = (images - root * (root.T @ images)).view(complex)
         values = np.einsum("ij,ij->j", vectors.conj(), images) / np.maximum(np.linalg.norm(vectors, axis=0) ** 2, 0.5)
         return vectors, values, np.linalg.norm(images - vectors * values, axis=0)
 
     def _extend(self, steps: int) -> bool:
-        n, products, before = self.operator.n, self.stride * self.operator.product_cost, self.steps
+        products, before = self.stride * self.operator.product_cost, self.steps
+        sweep = self.operator.n * (7e-10 if self.operator.n < IN_CACHE else 1.5e-9)
         while self.steps < before + steps and not self.finished:
-            cost = products + 1e-9 * n * (self.steps + 8) + 3e-8 * self.steps**2  # The last is for decomposing H.
+            cost = products + sweep * (self.steps + 8) + 3e-8 * self.steps**2  # The last is for decomposing H.
             self._budget.check()
             self._budget.spend(cost)
             self.spent += cost
             self.steps += 1
-            self._basis[:, self.steps + 1] = self._power(self._basis[:, self.steps].T.copy()).T
+            self._power(self._basis[self.steps], self._basis[self.steps + 1])
             _orthonormalise(self._basis, self.steps + 1, self._shares)
             self.finished = self.steps == self._most or self.spent + cost > self._seconds
         return self.steps > before
 
-    def _power(self, pair: np.ndarray) -> np.ndarray:
-        if not isinstance(self.operator.matrix, np.ndarray):
-            return _sparse_power(self._rows, pair, self.lengths)
-        for done in range(1, self.stride + 1):
-            pair = np.column_stack([self.operator.times(vector) for vector in pair.T])
-            self.lengths[done] = max(self.lengths[done], np.linalg.norm(pair))
-        return pair
-
-
-def _sorted_rows(matrix: csr_array) -> Arrays:
-    lengths = np.diff(matrix.indptr).clip(max=255).astype(np.uint8)  # NumPy sorts bytes by counting.
-    return _by_length(matrix.indptr, matrix.indices, matrix.data, lengths.argsort(kind="stable"))
+    def _power(self, pair: np.ndarray, image: np.ndarray) -> None:
+        image[:], operator = pair, self.operator
+        if not isinstance(operator.matrix, np.ndarray):
+            _sparse_power(*self._rows, image, self.lengths)
+            return
+        for vector in image[: operator.n].T:  # BLAS takes two vectors in turn faster than side by side.
+            for done in range(1, self.stride + 1):
+                vector[:] = operator.times(vector)
+                self.lengths[done] = max(self.lengths[done], np.linalg.norm(vector))
 
 
 @kernel
-def _by_length(indptr: np.ndarray, heads: np.ndarray, values: np.ndarray, order: np.ndarray) -> Arrays:
-    """The rows in that order, so that the processor can guess where each ends. State x is at 2x in a pair."""
-    ends, new_heads, new_values = np.empty(order.size, np.uint32), np.empty(heads.size, np.uint32), np.empty(heads.size)
-    end = 0
-    for row in range(order.size):
-        for entry in range(indptr[order[row]], indptr[order[row] + 1]):
-            new_heads[end], new_values[end] = 2 * heads[entry], values[entry]
-            end += 1
-        ends[row] = end
-    return (2 * order).astype(np.uint32), ends, new_heads, new_values
-
-
-@kernel
-def _sparse_power(rows: Arrays, now: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Multiply two columns at once, and raise `lengths` to theirs after each product. Overwrites `now`."""
-    order, ends, heads, values = rows
-    source, target, one = now.ravel(), np.empty(now.size), np.uint64(1)
+def _sparse_power(
+    starts: np.ndarray, heads: np.ndarray, values: np.ndarray, pair: np.ndarray, lengths: np.ndarray
+) -> None:
+    """Multiply in place, an odd number of times, and raise `lengths` to the columns' after each product."""
+    now, other, squares, zero = pair.copy(), pair, np.empty((4, 2)), load(ZEROS, 0)
     for done in range(1, lengths.size):
-        entry, first_square, second_square = np.uint64(0), 0.0, 0.0
-        for row in range(order.size):
-            first = second = 0.0
-            while entry < ends[row]:
-                head = np.uint64(heads[entry])
-                first, second = first + values[entry] * source[head], second + values[entry] * source[head + one]
-                entry += one
-            state = np.uint64(order[row])
-            target[state], target[state + one] = first, second
-            first_square, second_square = first_square + first * first, second_square + second * second
-        lengths[done] = max(lengths[done], np.sqrt(max(first_square, second_square)))
-        source, target = target, source
-    return source.reshape(now.shape)
+        square = zero
+        for group in range(np.uint64(starts.size - 1)):
+            e, image = np.uint64(starts[group]), zero
+            while e < starts[group + _1]:
+                ends = heads[e], heads[e + _1], heads[e + _2], heads[e + _3]
+                image, e = image + load(values, e) * gather(now, ends), e + _4
+            store(other, _4 * group, image)
+            square = square + image * image
+        store(squares, 0, total(square))
+        lengths[done] = max(lengths[done], np.sqrt(max(squares[0, 0], squares[0, 1])))
+        now, other = other, now
 
 
 @kernel
 def _orthonormalise(basis: np.ndarray, last: int, shares: np.ndarray) -> None:
-    """Modified Gram–Schmidt, with a second pass if the first cancelled much."""
+    """Modified Gram–Schmidt, with a second pass if the first cancelled much. Each sweep also finds the next share."""
+    vector, sums, zero = basis[last], np.empty((4, 2)), load(ZEROS, 0)
+    shares[0, last - 1].fill(0.0)
+    shares[1, last - 1].fill(0.0)
+    for _ in range(2):
+        share, taken = zero, np.zeros(2)
+        for i in range(last + 1):
+            previous, following, dot = basis[max(i - 1, 0)], basis[i], zero
+            for x in range(0, len(vector), 4):
+                rest = load(vector, x) - share * load(previous, x)
+                store(vector, x, rest)
+                dot = dot + rest * load(following, x)
+            share = total(dot)
+            store(sums, 0, share)
+            for run in range(2 if i < last else 0):
+                shares[run, last - 1, i] += sums[0, run]
+                taken[run] += sums[0, run] ** 2
+        if taken[0] < 900 * sums[0, 0] and taken[1] < 900 * sums[0, 1]:
+            break
     for run in range(2):
-        vector = basis[run, last]
-        length = np.sqrt(np.dot(vector, vector))
-        for _ in range(2):
-            for i in range(last):
-                earlier = basis[run, i]
-                share = np.dot(earlier, vector)
-                shares[run, last - 1, i] += share
-                for x in range(vector.size):
-                    vector[x] -= share * earlier[x]
-            before, length = length, np.sqrt(np.dot(vector, vector))
-            if length > before / 30:
-                break
-        shares[run, last - 1, last], scale = length, 1 / length if length > NEGLIGIBLE else 0.0
-        for x in range(vector.size):
-            vector[x] *= scale
+        shares[run, last - 1, last] = length = np.sqrt(sums[0, run])
+        for row in range(4):
+            sums[row, run] = 1 / length if length > NEGLIGIBLE else 0.0
+    for x in range(0, len(vector), 4):
+        store(vector, x, load(vector, x) * load(sums, 0))
 
 
 @kernel

@@ -48,7 +48,8 @@ def decay_by_squaring(operator: Operator, level: float, until: float, budget: Bu
 
 
 def probing_cost(operator: Operator) -> float:
-    return _PROBES / 2 * operator.product_cost + 3e-9 * operator.columns.size + 2e-8 * operator.n + 3e-5
+    products = 2 if isinstance(operator.matrix, np.ndarray) else 6
+    return products * operator.product_cost + 3e-9 * operator.columns.size + 2e-8 * operator.n + 3e-5
 
 
 def probes_needed(ratio: float) -> float:

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from mixbound.core.rounding import TINY, rounding_error
 
-_IN_CACHE = 20_000  # States.
+IN_CACHE = 20_000  # States.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,18 +36,21 @@ class Operator:
         """How far a computed product with a unit vector, from either side, can be from the true one."""
         return self.blur + rounding_error(self.n + len(self.rows) + 4) * self.size
 
+    @cached_property
+    def longest_row(self) -> int:
+        return self.n if isinstance(self.matrix, np.ndarray) else int(np.diff(self.matrix.indptr).max())
+
     @property
     def row_error(self) -> float:
         """The same from the right, but for a combination of the columns. It does not grow with n."""
-        longest = self.n if isinstance(self.matrix, np.ndarray) else int(np.diff(self.matrix.indptr).max())
-        return self.blur + rounding_error(longest) * self.norm + rounding_error(len(self.rows) + 4) * self.size
+        return self.blur + rounding_error(self.longest_row) * self.norm + rounding_error(len(self.rows) + 4) * self.size
 
     @cached_property
     def product_cost(self) -> float:
         """For two vectors."""
         if isinstance(self.matrix, np.ndarray):
-            return 4e-10 * self.matrix.size + 2e-5
-        return (1e-9 if self.n < _IN_CACHE else 2e-9) * self.matrix.nnz + 1e-6
+            return 5e-10 * self.matrix.size + 2e-5
+        return (5e-10 if self.n < IN_CACHE else 1.5e-9) * self.matrix.nnz + 1e-6
 
     def times(self, vectors: np.ndarray) -> np.ndarray:
         return self.matrix @ vectors - np.dot(self.columns, self.rows @ vectors)

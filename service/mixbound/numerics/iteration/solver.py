@@ -22,6 +22,8 @@ class Iteration:
     def __init__(self, moves: csr_array, budget: Budget, products: int) -> None:
         self._budget, self._cost = budget, 1.5e-9 * moves.nnz + 1.5e-8 * moves.shape[0] + 5e-6
         self.products = min(products, int(budget.allowance / self._cost))
+        # BiCGSTAB's usual choice, the first residual, is all but a null vector when b is constant.
+        self._shadow = np.random.default_rng(0).random(moves.shape[0]) - 0.5
 
     def use(self, products: int) -> None:
         self.products -= products
@@ -39,8 +41,7 @@ class Iteration:
         vectors = np.zeros((7, b.size))
         solution, missed, direction, shadow = vectors[:4]
         sweep(rows, b * scale / size, missed, False)
-        # The usual shadow, the first residual, is all but a null vector when b is constant.
-        direction[:], shadow[:] = missed, np.random.default_rng(0).random(b.size) - 0.5
+        direction[:], shadow[:] = missed, self._shadow
         wanted = goal**2 * (square := float(missed @ missed))
         while wanted < square < math.inf and self.products >= 2:
             self.use(2)

@@ -1,93 +1,21 @@
-"""The kernels of Lanczos's recurrence. They take both starts, and four states, through each instruction.
-
-A vector has a row for each state and a column for each start, so one fetch from memory serves both starts. numba has no
-type for a processor's vector registers, so this file makes one. It stays here because numba's cache watches this file.
-"""
+"""The kernels of Lanczos's recurrence. They take both starts, and four states, through each instruction."""
 
 import math
-import operator
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
-from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy import uint64
 
+from mixbound.numerics.blocks import ZEROS as _ZEROS
+from mixbound.numerics.blocks import gather as _gather
+from mixbound.numerics.blocks import load as _load
+from mixbound.numerics.blocks import store as _store
+from mixbound.numerics.blocks import total as _total
 from mixbound.numerics.jit import kernel
 from mixbound.numerics.spectral.fronts import Arrays
 
 PHASES = 3  # Of each step.
 EXHAUSTED = 1e-15
 _1, _2, _3, _4 = (uint64(k) for k in range(1, 5))
-_ZEROS = np.zeros(4)
-_intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
-
-
-class _Block(types.Type):
-    """Four rows of a vector. Arithmetic on it is entry by entry, and rounds as on plain doubles."""
-
-
-_BLOCK, _REGISTER = _Block("block"), ir.VectorType(ir.DoubleType(), 8)
-register_model(_Block)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REGISTER))
-for _operator, _name in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
-    type_callable(_operator)(lambda _: lambda left, right: _BLOCK if left == right == _BLOCK else None)
-    lower_builtin(_operator, _BLOCK, _BLOCK)(lambda _, code, __, pair, name=_name: getattr(code, name)(*pair))
-
-
-def _address(context: Any, code: Any, kind: Any, array: Any, row: Any, rows: int) -> Any:
-    """Of some rows of a contiguous array, which has one dimension or else two columns."""
-    first = code.gep(context.make_array(kind)(context, code, array).data, [code.mul(row, row.type(kind.ndim))])
-    return code.bitcast(first, ir.VectorType(ir.DoubleType(), rows * kind.ndim).as_pointer())
-
-
-def _pick(code: Any, left: Any, right: Any, entries: list[int]) -> Any:
-    return code.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(entries))(entries))
-
-
-@_intrinsic
-def _load(_: Any, array: Any, row: Any) -> Any:
-    """Four rows in a run. An array of one dimension fills both columns."""
-
-    def emit(context: Any, code: Any, _: Any, arguments: Any) -> Any:
-        run = code.load(_address(context, code, array, arguments[0], arguments[1], 4), align=8)
-        return _pick(code, run, run, [entry * array.ndim // 2 for entry in range(8)])
-
-    return _BLOCK(array, types.uint64), emit
-
-
-@_intrinsic
-def _gather(_: Any, array: Any, rows: Any) -> Any:
-    """The four rows that a tuple names."""
-
-    def emit(context: Any, code: Any, _: Any, arguments: Any) -> Any:
-        named = (code.extract_value(arguments[1], k) for k in range(4))
-        a, b, c, d = (code.load(_address(context, code, array, arguments[0], row, 1), align=8) for row in named)
-        return _pick(code, _pick(code, a, b, [*range(4)]), _pick(code, c, d, [*range(4)]), [*range(8)])
-
-    return _BLOCK(array, types.UniTuple(types.uint64, 4)), emit
-
-
-@_intrinsic
-def _store(_: Any, array: Any, row: Any, block: Any) -> Any:
-    def emit(context: Any, code: Any, _: Any, arguments: Any) -> None:
-        code.store(arguments[2], _address(context, code, array, arguments[0], arguments[1], 4), align=8)
-
-    return types.void(array, types.uint64, block), emit
-
-
-@_intrinsic
-def _total(_: Any, block: Any) -> Any:
-    """Each column's sum, in every row."""
-
-    def emit(_: Any, code: Any, __: Any, arguments: Any) -> Any:
-        total = arguments[0]
-        for apart in (4, 2):
-            total = code.fadd(total, _pick(code, total, total, [entry ^ apart for entry in range(8)]))
-        return total
-
-    return _BLOCK(block), emit
 
 
 @kernel

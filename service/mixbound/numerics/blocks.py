@@ -1,0 +1,116 @@
+"""Vector instructions for kernels that run two starts at once, and the layout of a sparse matrix that suits them.
+
+A vector has a row for each state and a column for each start, so one fetch from memory serves both starts. A block is
+four of its rows. numba has no type for a processor's vector registers, so this file makes one.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
+from numpy import uint64
+
+from mixbound.numerics.jit import kernel
+
+ZEROS = np.zeros(4)
+
+
+def _intrinsic(definition: Any) -> Callable[..., Any]:
+    instruction: Any = extending.intrinsic(definition)
+    instruction.py_func = definition  # By which a kernel's cache sees that it depends on this file.
+    return instruction
+
+
+class _Block(types.Type):
+    """Four rows of a vector. Arithmetic on it is entry by entry, and rounds as on plain doubles."""
+
+
+_BLOCK, _REGISTER = _Block("block"), ir.VectorType(ir.DoubleType(), 8)
+register_model(_Block)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REGISTER))
+for _operator, _name in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
+    type_callable(_operator)(lambda _: lambda left, right: _BLOCK if left == right == _BLOCK else None)
+    lower_builtin(_operator, _BLOCK, _BLOCK)(lambda _, code, __, pair, name=_name: getattr(code, name)(*pair))
+
+
+def _address(context: Any, code: Any, kind: Any, array: Any, row: Any, rows: int) -> Any:
+    """Of some rows of a contiguous array, which has one dimension or else two columns."""
+    first = code.gep(context.make_array(kind)(context, code, array).data, [code.mul(row, row.type(kind.ndim))])
+    return code.bitcast(first, ir.VectorType(ir.DoubleType(), rows * kind.ndim).as_pointer())
+
+
+def _pick(code: Any, left: Any, right: Any, entries: list[int]) -> Any:
+    return code.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(entries))(entries))
+
+
+@_intrinsic
+def load(_: Any, array: Any, row: Any) -> Any:
+    """Four rows in a run. An array of one dimension fills both columns."""
+
+    def emit(context: Any, code: Any, _: Any, arguments: Any) -> Any:
+        run = code.load(_address(context, code, array, arguments[0], arguments[1], 4), align=8)
+        return _pick(code, run, run, [entry * array.ndim // 2 for entry in range(8)])
+
+    return _BLOCK(array, types.uint64), emit
+
+
+@_intrinsic
+def gather(_: Any, array: Any, rows: Any) -> Any:
+    """The four rows that a tuple names."""
+
+    def emit(context: Any, code: Any, _: Any, arguments: Any) -> Any:
+        named = (code.extract_value(arguments[1], k) for k in range(4))
+        a, b, c, d = (code.load(_address(context, code, array, arguments[0], row, 1), align=8) for row in named)
+        return _pick(code, _pick(code, a, b, [*range(4)]), _pick(code, c, d, [*range(4)]), [*range(8)])
+
+    return _BLOCK(array, types.UniTuple(types.uint64, 4)), emit
+
+
+@_intrinsic
+def store(_: Any, array: Any, row: Any, block: Any) -> Any:
+    def emit(context: Any, code: Any, _: Any, arguments: Any) -> None:
+        code.store(arguments[2], _address(context, code, array, arguments[0], arguments[1], 4), align=8)
+
+    return types.void(array, types.uint64, block), emit
+
+
+@_intrinsic
+def total(_: Any, block: Any) -> Any:
+    """Each column's sum, in every row."""
+
+    def emit(_: Any, code: Any, __: Any, arguments: Any) -> Any:
+        sums = arguments[0]
+        for apart in (4, 2):
+            sums = code.fadd(sums, _pick(code, sums, sums, [entry ^ apart for entry in range(8)]))
+        return sums
+
+    return _BLOCK(block), emit
+
+
+@kernel
+def slice_rows(
+    indptr: np.ndarray, heads: np.ndarray, couplings: np.ndarray, max_degree: int, visited: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The states by falling degree and then as visited, where each group of four starts, its heads and couplings."""
+    n, free = indptr.size - 1, np.zeros(max_degree + 2, np.int64)
+    for x in range(n):
+        free[max_degree + 1 - (indptr[x + 1] - indptr[x])] += 1
+    for shortfall in range(max_degree):
+        free[shortfall + 1] += free[shortfall]
+    order, position, starts = np.empty(n, np.int64), np.empty(n, np.uint32), np.zeros((n + 3) // 4 + 1, np.uint32)
+    for x in visited:
+        shortfall = max_degree - (indptr[x + 1] - indptr[x])
+        position[x], order[free[shortfall]] = free[shortfall], x
+        free[shortfall] += 1
+    for group in range(starts.size - 1):
+        starts[group + 1] = starts[group] + 4 * (indptr[order[4 * group] + 1] - indptr[order[4 * group]])
+    new_heads, new_couplings = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
+    for x in range(n):
+        entry = uint64(starts[position[x] // 4] + position[x] % 4)
+        for move in range(uint64(indptr[x]), uint64(indptr[x + 1])):
+            new_heads[entry], new_couplings[entry] = position[heads[move]], couplings[move]
+            entry += uint64(4)
+    return order, starts, new_heads, new_couplings
