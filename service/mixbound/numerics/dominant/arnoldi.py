@@ -112,7 +112,7 @@ class Arnoldi:
     def _power(self, pair: np.ndarray, image: np.ndarray) -> None:
         image[:], operator = pair, self.operator
         if not isinstance(operator.matrix, np.ndarray):
-            _sparse_power(*self._rows, image, self.lengths)
+            _sparse_power(tuple(self._rows), image, self.lengths)
             return
         for vector in image[: operator.n].T:  # BLAS takes two vectors in turn faster than side by side.
             for done in range(1, self.stride + 1):
@@ -121,10 +121,9 @@ class Arnoldi:
 
 
 @kernel
-def _sparse_power(
-    starts: np.ndarray, heads: np.ndarray, values: np.ndarray, pair: np.ndarray, lengths: np.ndarray
-) -> None:
+def _sparse_power(rows: Arrays, pair: np.ndarray, lengths: np.ndarray) -> None:
     """Multiply in place, an odd number of times, and raise `lengths` to the columns' after each product."""
+    starts, heads, values = rows
     now, other, squares, zero = pair.copy(), pair, np.empty((4, 2)), load(ZEROS, 0)
     for done in range(1, lengths.size):
         square = zero

@@ -1,5 +1,7 @@
 """Gauss–Seidel sweeps: by themselves, to balance a chain's flows, and inside BiCGSTAB."""
 
+from typing import Any
+
 import numpy as np
 from numba.extending import register_jitable
 
@@ -7,6 +9,8 @@ from mixbound.numerics.jit import kernel
 
 Rows = tuple[np.ndarray, ...]
 _1, _2, _3, _4 = (np.uint64(k) for k in range(1, 5))  # Unsigned indices need no test for wrapping round.
+_UPPER: Any = np.True_  # For a literal, numba would compile `sweep` once more.
+_LOWER: Any = np.False_
 
 
 @register_jitable(inline="always")
@@ -100,9 +104,9 @@ def bicgstab_step(rows: Rows, vectors: np.ndarray) -> float:
 @kernel
 def _product(rows: Rows, vector: np.ndarray, image: np.ndarray, spare: np.ndarray) -> None:
     """I − L − U is (I − L) + (I − U) − I, so this reads each move once (Eisenstat 1981)."""
-    sweep(rows, vector, spare, np.bool_(True))
+    sweep(rows, vector, spare, _UPPER)
     for x in range(vector.size):
         image[x] = vector[x] - spare[x]
-    sweep(rows, image, image, np.bool_(False))
+    sweep(rows, image, image, _LOWER)
     for x in range(vector.size):
         image[x] += spare[x]
