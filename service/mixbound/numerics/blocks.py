@@ -1,4 +1,4 @@
-"""Vector instructions for kernels that run two starts at once, and the layout of a sparse matrix that suits them.
+"""Vector instructions for kernels that run two starts at once.
 
 A vector has a row for each state and a column for each start, so one fetch from memory serves both starts. A block is
 four of its rows. numba has no type for a processor's vector registers, so this file makes one.
@@ -12,9 +12,6 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
-from numpy import uint64
-
-from mixbound.numerics.jit import kernel
 
 ZEROS = np.zeros(4)
 
@@ -88,29 +85,3 @@ def total(_: Any, block: Any) -> Any:
         return sums
 
     return _BLOCK(block), emit
-
-
-@kernel
-def slice_rows(
-    indptr: np.ndarray, heads: np.ndarray, couplings: np.ndarray, max_degree: int, visited: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """The states by falling degree and then as visited, where each group of four starts, its heads and couplings."""
-    n, free = indptr.size - 1, np.zeros(max_degree + 2, np.int64)
-    for x in range(n):
-        free[max_degree + 1 - (indptr[x + 1] - indptr[x])] += 1
-    for shortfall in range(max_degree):
-        free[shortfall + 1] += free[shortfall]
-    order, position, starts = np.empty(n, np.int64), np.empty(n, np.uint32), np.zeros((n + 3) // 4 + 1, np.uint32)
-    for x in visited:
-        shortfall = max_degree - (indptr[x + 1] - indptr[x])
-        position[x], order[free[shortfall]] = free[shortfall], x
-        free[shortfall] += 1
-    for group in range(starts.size - 1):
-        starts[group + 1] = starts[group] + 4 * (indptr[order[4 * group] + 1] - indptr[order[4 * group]])
-    new_heads, new_couplings = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
-    for x in range(n):
-        entry = uint64(starts[position[x] // 4] + position[x] % 4)
-        for move in range(uint64(indptr[x]), uint64(indptr[x + 1])):
-            new_heads[entry], new_couplings[entry] = position[heads[move]], couplings[move]
-            entry += uint64(4)
-    return order, starts, new_heads, new_couplings

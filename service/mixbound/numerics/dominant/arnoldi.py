@@ -5,13 +5,14 @@ multiple of one unit eigenvector, the *root*, and the runs work modulo that.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 from scipy.linalg import lapack
 
 from mixbound.core.budget import Budget
-from mixbound.numerics.blocks import ZEROS, gather, load, slice_rows, store, total
+from mixbound.numerics.blocks import ZEROS, gather, load, store, total
 from mixbound.numerics.dominant.operator import IN_CACHE, Operator
 from mixbound.numerics.jit import kernel
 
@@ -45,12 +46,10 @@ class Arnoldi:
         self._shares = np.empty((2, self._most + 1, self._most + 2))  # Of the basis, in the start and in each image.
         self.lengths = np.eye(stride + 1)[0]  # The greatest length of any V[j] after each product.
         self.steps, self.spent, self.finished = 0, 0.0, False
-        self._order = states = np.arange(n, dtype=np.int32)
-        self._rows: Sequence[np.ndarray] = [matrix]
+        self._order, self._rows = np.arange(n), cast(Arrays, (matrix,))
         if not isinstance(matrix, np.ndarray):
-            self._order, *self._rows = slice_rows(
-                matrix.indptr, matrix.indices, matrix.data, operator.longest_row, states
-            )
+            self._order = np.argsort(-np.diff(matrix.indptr), kind="stable")
+            self._rows = _in_fours(matrix.indptr, matrix.indices, matrix.data, self._order)
         # With the same starts for all chains, some chain's slowest mode would hide from them.
         digest = hashlib.sha256(b"".join(array.tobytes() for array in self._rows)).digest()
         self._basis[:2] = 0
@@ -112,12 +111,27 @@ class Arnoldi:
     def _power(self, pair: np.ndarray, image: np.ndarray) -> None:
         image[:], operator = pair, self.operator
         if not isinstance(operator.matrix, np.ndarray):
-            _sparse_power(tuple(self._rows), image, self.lengths)
+            _sparse_power(self._rows, image, self.lengths)
             return
         for vector in image[: operator.n].T:  # BLAS takes two vectors in turn faster than side by side.
             for done in range(1, self.stride + 1):
                 vector[:] = operator.times(vector)
                 self.lengths[done] = max(self.lengths[done], np.linalg.norm(vector))
+
+
+@kernel
+def _in_fours(indptr: np.ndarray, heads: np.ndarray, values: np.ndarray, order: np.ndarray) -> Arrays:
+    """With the states in `order`, longest row first: where each four rows start, and their entries side by side."""
+    place, starts = np.empty(order.size, np.uint32), np.zeros((order.size + 3) // 4 + 1, np.int64)
+    for row in range(order.size):
+        place[order[row]], longest = row, order[row - row % 4]
+        starts[row // 4 + 1] = starts[row // 4] + 4 * (indptr[longest + 1] - indptr[longest])
+    new_heads, new_values = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
+    for row in range(order.size):
+        for k, move in enumerate(range(indptr[order[row]], indptr[order[row] + 1])):
+            entry = starts[row // 4] + row % 4 + 4 * k
+            new_heads[entry], new_values[entry] = place[heads[move]], values[move]
+    return starts, new_heads, new_values
 
 
 @kernel
@@ -129,7 +143,7 @@ def _sparse_power(rows: Arrays, pair: np.ndarray, lengths: np.ndarray) -> None:
         square = zero
         for group in range(np.uint64(starts.size - 1)):
             e, image = np.uint64(starts[group]), zero
-            while e < starts[group + _1]:
+            while e < np.uint64(starts[group + _1]):
                 ends = heads[e], heads[e + _1], heads[e + _2], heads[e + _3]
                 image, e = image + load(values, e) * gather(now, ends), e + _4
             store(other, _4 * group, image)

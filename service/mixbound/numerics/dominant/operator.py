@@ -36,14 +36,11 @@ class Operator:
         """How far a computed product with a unit vector, from either side, can be from the true one."""
         return self.blur + rounding_error(self.n + len(self.rows) + 4) * self.size
 
-    @cached_property
-    def longest_row(self) -> int:
-        return self.n if isinstance(self.matrix, np.ndarray) else int(np.diff(self.matrix.indptr).max())
-
     @property
     def row_error(self) -> float:
         """The same from the right, but for a combination of the columns. It does not grow with n."""
-        return self.blur + rounding_error(self.longest_row) * self.norm + rounding_error(len(self.rows) + 4) * self.size
+        longest = self.n if isinstance(self.matrix, np.ndarray) else int(np.diff(self.matrix.indptr).max())
+        return self.blur + rounding_error(longest) * self.norm + rounding_error(len(self.rows) + 4) * self.size
 
     @cached_property
     def product_cost(self) -> float:
