@@ -149,6 +149,12 @@ def test_edges(text):
          {("é&", "é&"): 3}),
         ("a.graphml", '<graphml><key id="k" for="edge" attr.name="weight"><default>4</default></key><graph>'
          '<node id="a"/><edge source="a" target="a"/></graph></graphml>', {}, {("a", "a"): 4}),
+        ("a.graphml", """<?xml version='1.0' encoding='ISO-8859-1'?><!DOCTYPE graphml><graphml><!-- <node id="c"/> -->
+         <key id="label"/><key id="weight"/><graph edgedefault = 'directed'><node id='"'><data key="label">é &amp; 1</data>
+         <data key="weight">9</data></node><edge target="a>b" source="&quot;" directed="false"/>
+         <node id="a&gt;b"><data key="label"><![CDATA[<b>]]></data></node>
+         <edge source="a>b" target="a>b"><data key="weight"> 2.5 </data></edge></graph></graphml>""".encode("latin-1"),
+         {}, {("é & 1", "<b>"): 1, ("<b>", "é & 1"): 1, ("<b>", "<b>"): 2.5}),
         ("a.tra", "2 3\n0 0 5\n0 1 2 go\n1 0 3\n", {}, {(0, 1): 2, (1, 0): 3}),
         ("a.mtx", "%%MatrixMarket matrix coordinate integer general\n2 2 1\n1 2 0.5", {}, {(0, 1): 0.5}),
     ],

@@ -4,6 +4,8 @@ NetworkX refuses a mix of directed and undirected edges. It also forgets which w
 an edge that is listed both ways could not be told from two parallel ones.
 """
 
+from collections import defaultdict
+from itertools import repeat
 from typing import NoReturn
 from xml.parsers import expat
 
@@ -19,85 +21,70 @@ _NAME_KEYS = ("label", "name")
 
 
 def read_graphml(data: bytes, options: Options) -> Content:
-    graph = _Graph()
+    graph, parser = _Graph(), expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.CharacterDataHandler = graph.start, graph.text.append
+    parser.EntityDeclHandler = parser.AttlistDeclHandler = _refuse_declaration
     try:
-        graph.parser.Parse(data.lstrip(), True)
+        parser.Parse(data.lstrip(), True)
     except (expat.ExpatError, LookupError, ValueError) as error:
         if isinstance(error, Unreadable):
             raise
         cause = f"an element lacks the attribute {error}" if isinstance(error, KeyError) else error
-        raise Unreadable("", f"It is not GraphML at line {graph.parser.CurrentLineNumber}: {cause}.") from None
+        raise Unreadable("", f"It is not GraphML at line {parser.CurrentLineNumber}: {cause}.") from None
+    graph.start("the end", {})
     notes: list[str] = []
     positions = resolve(graph.ids, graph.ends)
-    weights = weights_of({key: graph.column(key, len(graph.arrows)) for key in WEIGHT_KEYS}, notes)
-    names = graph.column("label" if graph.values["label"] else "name", len(graph.ids))
+    weights = weights_of({key: graph.column("edge", key, len(graph.arrows)) for key in WEIGHT_KEYS}, notes)
+    names = graph.column("node", "label" if graph.values["node"]["label"] else "name", len(graph.ids))
     edges = Edges(positions[0::2], positions[1::2], weights, labels_of(graph.ids, names, notes))
     return network(edges, np.array(graph.arrows, dtype=bool), notes)
 
 
 class _Graph:
+    """Listens only for start tags, since each call costs more than the parsing: text is stored at the next one."""
+
     def __init__(self) -> None:
         self.ids: list[str] = []
         self.ends: list[str] = []
         self.arrows: list[bool] = []
-        self.values: dict[str, dict[int, str]] = {name: {} for name in (*WEIGHT_KEYS, *_NAME_KEYS)}
-        self._defaults: dict[str, str] = {}
-        self._keys: dict[str, str] = {}  # From a key's id to its name, for those that matter.
-        self._key = self._owner = ""
-        self._directed: bool | None = None
-        self._text: list[str] = []
-        self._slot: tuple[str, int | None] = ("", None)
-        self.parser = expat.ParserCreate()
-        self.parser.buffer_text = True
-        self.parser.StartElementHandler = self._start
-        self.parser.EntityDeclHandler = self.parser.AttlistDeclHandler = self._refuse_declaration
+        self.text: list[str] = []
+        # By element, name and position. The default is at position -1.
+        self.values: dict[str, dict[str, dict[int, str]]] = {kind: defaultdict(dict) for kind in ("node", "edge")}
+        self._keys: dict[str, dict[str, dict[int, str]]] = {"node": {}, "edge": {}}  # The same, by the key's id.
+        self._owner, self._position = self._keys["edge"], -1
+        self._key = self._directed = ""
+        self._listener: dict[int, str] | None = None
 
-    def column(self, name: str, length: int) -> list[object]:
-        found, default = self.values[name], self._defaults.get(name)
-        return [found.get(at, default) for at in range(length)] if found else [default] * length
+    def column(self, element: str, name: str, length: int) -> list[object]:
+        found = self.values[element][name]
+        return list(map(found.get, range(length), repeat(found.get(-1)))) if found else [None] * length
 
-    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        if self._listener is not None:
+            if text := "".join(self.text).strip():
+                self._listener[self._position] = text
+            self._listener = None
         if tag == "edge":
-            self._owner = tag
+            self._owner, self._position = self._keys[tag], len(self.arrows)
             self.ends += (attributes["source"], attributes["target"])
-            self.arrows.append(
-                attributes["directed"] in ("true", "1") if "directed" in attributes else bool(self._directed)
-            )
-        elif tag == "data":
-            name = self._keys.get(attributes["key"], "")
-            if self._owner == "edge" and name in WEIGHT_KEYS:
-                self._collect(name, len(self.arrows) - 1)
-            elif self._owner == "node" and name in _NAME_KEYS:
-                self._collect(name, len(self.ids) - 1)
+            self.arrows.append(attributes.get("directed", self._directed) in ("true", "1", "directed"))
+        elif tag == "data" or tag == "default":
+            self._listener = self._owner.get(attributes.get("key", self._key))
+            self.text.clear()
         elif tag == "node":
-            self._owner = tag
+            self._owner, self._position = self._keys[tag], len(self.ids)
             self.ids.append(attributes["id"])
         elif tag == "key":
-            name, scope = attributes.get("attr.name", attributes["id"]).lower(), attributes.get("for", "all")
-            wanted = name in (WEIGHT_KEYS if scope == "edge" else _NAME_KEYS if scope == "node" else self.values)
-            self._key = self._keys[attributes["id"]] = name if wanted and scope != "graph" else ""
-        elif tag == "default" and self._key in WEIGHT_KEYS:
-            self._collect(self._key, None)
-        elif tag == "hyperedge" or (tag == "graph" and self._directed is not None):
+            self._key, name = attributes["id"], attributes.get("attr.name", attributes["id"]).lower()
+            element = "edge" if name in WEIGHT_KEYS else "node" if name in _NAME_KEYS else None
+            if element and attributes.get("for", "all") in (element, "all"):
+                self._keys[element][self._key] = self.values[element][name]
+        elif tag == "hyperedge" or (tag == "graph" and self._directed):
             raise Unreadable("", "It has hyperedges, or more than one graph. Export one flat graph.")
         elif tag == "graph":
-            self._directed = attributes.get("edgedefault") == "directed"
+            self._directed, self._owner = attributes.get("edgedefault") or "undirected", {}
 
-    def _collect(self, name: str, position: int | None) -> None:
-        """Listen for text only inside the few elements that matter: most of a file is not."""
-        self._slot, self._text = (name, position), []
-        self.parser.CharacterDataHandler = self._text.append
-        self.parser.EndElementHandler = self._store
 
-    def _store(self, _: str) -> None:
-        self.parser.CharacterDataHandler = self.parser.EndElementHandler = None
-        name, position = self._slot
-        if not (text := "".join(self._text).strip()):
-            return
-        if position is None:
-            self._defaults[name] = text
-        else:
-            self.values[name][position] = text
-
-    def _refuse_declaration(self, *_: object) -> NoReturn:
-        raise Unreadable("", "It declares XML entities or attributes, which are never expanded. Take out its DOCTYPE.")
+def _refuse_declaration(*_: object) -> NoReturn:
+    raise Unreadable("", "It declares XML entities or attributes, which are never expanded. Take out its DOCTYPE.")
