@@ -1,10 +1,15 @@
 """How long the models take to build."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 
 import networkx as nx
 import numpy as np
+from deeptime.markov.tools.estimation import transition_matrix
+from scipy.sparse import csr_matrix
 
+from benchmarks.graphs import graph, weights
 from benchmarks.harness import table, target, timed
 from mixbound import sources
 from mixbound.analyses import RULES
@@ -28,6 +33,17 @@ def row(name: str, spec: dict, states: int) -> tuple[object, ...]:
     return name, chain.n, chain.moves.nnz, sizing, building
 
 
+def reversible_fits() -> Iterator[tuple[object, ...]]:
+    for kind, n in (("small-world", 20), ("small-world", 1000), ("grid", 1000), ("small-world", 10_000)):
+        counts = csr_matrix(weights(graph(kind, n), 2))
+        counts.data = np.random.default_rng(n).poisson(counts.data) + 1.0
+        given = counts.toarray() if n < 100 else counts
+        ours, chain = timed(partial(build, {"type": "counts", "matrix": given, "reversible": True}))
+        theirs, fitted = timed(partial(transition_matrix, given, reversible=True))
+        assert abs(csr_matrix(fitted) - chain.moves).max() < 1e-5
+        yield kind, chain.n, ours, theirs, theirs / ours
+
+
 def main() -> None:
     ising = {"type": "ising", "grid": [4, 5], "beta": 0.2}
     prices = np.exp(np.random.default_rng(0).normal(0, 0.02, (500, 5)))
@@ -43,6 +59,10 @@ def main() -> None:
     ]
     rows = [row(*model) for model in models]
     table("Building a model", ["model", "states", "transitions", "to size, s", "to size and build, s"], rows)
+
+    fits = list(reversible_fits())
+    table("Reversible fit to counts", ["graph", "states", "mixbound, s", "deeptime, s", "times faster"], fits)
+    target("Reversible fit, times faster than deeptime", [fit[-1] for fit in fits], at_least=2)
 
     study = Study(build(ising), Budget(), rules=RULES)
     seconds, _ = timed(lambda: slow_mode(study), repeats=1)

@@ -4,6 +4,8 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from mixbound import InvalidRequest, sources
+from mixbound.engine import validate
 from mixbound.numerics.construction import reversible_fit
 from tests.sources.support import assert_is, assert_law, built, normalised, refused
 from tests.support.exact import mp
@@ -93,6 +95,12 @@ def test_a_large_table_of_uneven_counts_is_fitted_in_few_steps(monkeypatch):
     # The likelihood is level where c(x)·P(x,y) + c(y)·P(y,x) = c(x,y) + c(y,x).
     expected = chain.moves * counts.sum(axis=1)[:, None]
     assert (expected + expected.T).tocsr().data == pytest.approx((counts + counts.T).data, rel=1e-9)
+
+
+def test_a_fit_that_outlasts_the_time_limit_is_refused():
+    spec = validate({"chain": {"type": "counts", "matrix": random_counts(3, 4), "reversible": True}}).chain
+    with pytest.raises(InvalidRequest, match="time_limit"):
+        sources.build(spec, time_limit=0)
 
 
 def test_separate_classes_are_fitted_apart():

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from mixbound.sources.inputs import Edges
+from mixbound.sources.fields.edges import Edges
 from tests.sources.support import assert_is, assert_law, built, normalised, refused
 from tests.support.exact import mp
 

@@ -66,11 +66,20 @@ def test_restrict_and_laziness_follow_the_filter(seed):
     assert chain.filter.laziness == 0.25
 
 
-def test_a_ratio_of_one_leaves_no_loop():
-    star = {"type": "graph", "edges": [[0, leaf, 0.1 * leaf] for leaf in range(1, 7)]}
-    chain = built({"type": "metropolis", "base": star, "weights": [21, 1, 2, 3, 4, 5, 6]})
-    assert chain.period == 2
-    assert built({"type": "metropolis", "base": star, "weights": [21 + 1e-9, 1, 2, 3, 4, 5, 6]}).period == 1
+def test_a_period_stands_only_where_every_ratio_is_exactly_one():
+    star = {"type": "metropolis", "base": {"type": "graph", "edges": [[0, leaf] for leaf in range(1, 7)]}}
+    assert built(star | {"weights": [6, 1, 1, 1, 1, 1, 1]}).period == 2
+    assert built(star | {"weights": [6 + 1e-9, 1, 1, 1, 1, 1, 1]}).period == 1
+    assert built({"type": "metropolis", "base": {"type": "cycle", "n": 4}, "log_weights": [3] * 4}).period == 2
+    nearly = star | {"weights": [6 + 1e-15, 1, 1, 1, 1, 1, 1]}
+    refused(nearly, "", "rounding")
+    refused(star | {"log_weights": np.log([6, 1, 1, 1, 1, 1, 1])}, "", "rounding")
+    assert built(nearly | {"laziness": 0.5}).period == 1
+
+
+def test_proposals_that_are_equal_only_to_rounding_prove_no_period():
+    square = {"type": "graph", "edges": [[0, 1, 1], [1, 2, 1e-20], [2, 3, 1], [3, 0, 3e-20]]}
+    refused({"type": "metropolis", "base": square, "weights": [1, 1, 1, 1]}, "", "rounding")
 
 
 @pytest.mark.parametrize(

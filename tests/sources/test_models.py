@@ -200,6 +200,7 @@ def test_a_permanent_is_sized_exactly_and_never_refused_within_the_limits(seed):
     "ones",
     [
         np.triu(np.ones((40, 40))),
+        (np.eye(31) + np.roll(np.eye(31), 1, axis=0) + np.eye(31)[np.random.default_rng(0).permutation(31)]).clip(0, 1),
         np.kron(np.eye(30), np.ones((2, 2)))[np.random.default_rng(0).permutation(60)],
         sum(np.eye(300)[np.random.default_rng(seed).permutation(300)] for seed in range(3)).clip(0, 1),
     ],

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array, issparse
 from mixbound.core.errors import InvalidRequest
 from mixbound.core.limits import MAX_NESTING
 from mixbound.core.schema import shown
+from mixbound.sources.fields.edges import Edges
 from mixbound.sources.files.content import EDGE_TYPES, Content, as_chain, wanted_type
 from mixbound.sources.files.formats.arrays import from_array
 from mixbound.sources.files.formats.networks import WEIGHT_KEYS, network, resolve, weights_of
@@ -19,7 +20,6 @@ from mixbound.sources.files.tables import headings
 from mixbound.sources.files.tables.labelled import labelled_matrix
 from mixbound.sources.files.tables.layouts import interpret
 from mixbound.sources.files.tables.table import Table, row_in_memory
-from mixbound.sources.inputs import Edges
 
 _DATA_FIELDS = ("matrix", "edges", "trajectories", "prices")
 _SAVED_INDEX = "Unnamed: 0"  # What `read_csv` calls the index that `to_csv` wrote.

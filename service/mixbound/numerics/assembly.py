@@ -1,12 +1,22 @@
 """Turning lists of entries into the rows of a sparse matrix."""
 
+import copy
+
 import numpy as np
+from scipy.sparse import csr_array
 
 from mixbound.core.rounding import UNIT
 from mixbound.numerics.jit import kernel
 
 # Of a compensated sum of up to 2²⁶ non-negative terms (Ogita, Rump and Oishi 2005, proposition 4.5).
 SUM_ERROR = 2 * UNIT
+
+
+def with_values(pattern: csr_array, values: np.ndarray) -> csr_array:
+    """A matrix that shares the index arrays of `pattern`."""
+    matrix = copy.copy(pattern)  # The constructor would check them again.
+    matrix.data = values
+    return matrix
 
 
 @kernel

@@ -6,7 +6,7 @@ from mixbound.chain import Chain
 from mixbound.core.errors import InvalidRequest, pointer_to
 from mixbound.core.rounding import UNIT
 from mixbound.core.schema import about
-from mixbound.sources.building import chain_from_moves
+from mixbound.sources.building import Weights
 from mixbound.sources.chain_type import ChainSchema, ChainType, Size, Spec
 from mixbound.sources.fields import NumbersField
 from mixbound.sources.line import straight_paths
@@ -34,15 +34,10 @@ def _build(spec: Spec) -> Chain:
             'than 1 in all. Lower them; or, if they are rates, use "type": "rates".',
         )
     states = np.arange(up.size)
-    return chain_from_moves(
-        states.repeat(2)[1:-1],
-        np.column_stack([states - 1, states + 1]).ravel()[1:-1],
-        np.column_stack([down, up]).ravel()[1:-1],
-        left_over * (left_over > _ROUNDING),
-        range(up.size),
-        holding_slack=2 * _ROUNDING,
-        canonical_paths=straight_paths,
-    )
+    heads, moves = np.column_stack([states - 1, states + 1]), np.column_stack([down, up])
+    steps = Weights.of(states.repeat(2)[1:-1], heads.ravel()[1:-1], moves.ravel()[1:-1], range(up.size))
+    holding = left_over * (left_over > _ROUNDING)
+    return steps.as_given(holding, holding_slack=2 * _ROUNDING, canonical_paths=straight_paths)
 
 
 def _per_state(spec: Spec) -> tuple[np.ndarray, np.ndarray]:

@@ -34,5 +34,6 @@ class ChainType:
     description: str
     schema: type[ChainSchema]
     size: Callable[[Spec], Size]  # An upper bound, found without building anything large.
-    build: Callable[[Spec], Chain]  # Before `restrict` and `laziness`, which are applied to every type alike.
+    # Before `restrict` and `laziness`, which are applied to every type alike. The spec also holds the `time_limit`.
+    build: Callable[[Spec], Chain]
     example: Spec

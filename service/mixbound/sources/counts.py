@@ -9,7 +9,8 @@ from marshmallow.validate import Range
 from scipy.sparse import csr_array
 
 from mixbound.chain import Chain, Law
-from mixbound.core.errors import InvalidRequest, inside
+from mixbound.core.budget import Budget
+from mixbound.core.errors import InvalidRequest, OutOfTime, inside
 from mixbound.core.rounding import UNIT
 from mixbound.core.schema import Flag, Whole, about, shown
 from mixbound.numerics.assembly import SUM_ERROR, with_transpose
@@ -71,7 +72,10 @@ def _build(spec: Spec) -> Chain:
             return counts.walk()
         # Counts stand in for probabilities, so that `restrict` turns those that leave the class into stays.
         seen = counts.as_given(counts.diagonal)
-        return _reversible(restricted(seen) if "restrict" in spec else seen)
+        try:
+            return _reversible(restricted(seen) if "restrict" in spec else seen, Budget(spec["time_limit"]))
+        except OutOfTime:
+            raise InvalidRequest("", 'The reversible fit ran out of time. Raise "time_limit".') from None
 
 
 def _from_matrix(spec: Spec) -> Weights:
@@ -101,7 +105,7 @@ def _from_trajectories(runs: Trajectories, lag: int) -> Weights:
     return Weights.of(pairs // n, pairs % n, table[pairs], runs.labels)
 
 
-def _reversible(seen: Chain) -> Chain:
+def _reversible(seen: Chain, budget: Budget) -> Chain:
     """`seen` holds the counts in place of its moves and holding."""
     assert seen.holding is not None
     classes = seen.classes
@@ -119,7 +123,7 @@ def _reversible(seen: Chain) -> Chain:
     grounded = np.zeros(seen.n, bool)
     grounded[by_weight[np.unique(classes.of_state[by_weight], return_index=True)[1]]] = True
     with np.errstate(all="ignore"):  # Whatever goes out of range makes the fit's error infinite.
-        fit = reversible_fit(csr_array((forward, heads, indptr), shape=seen.moves.shape), backward, grounded)
+        fit = reversible_fit(csr_array((forward, heads, indptr), shape=seen.moves.shape), backward, grounded, budget)
     if not fit.error < _WORST_FIT:
         raise InvalidRequest("", _OUT_OF_RANGE)
     fitted = Weights(indptr, heads, fit.weights, seen.holding, seen.labels)

@@ -1,19 +1,13 @@
 """The walk on a cycle."""
 
 import numpy as np
-from marshmallow.validate import Range
 
 from mixbound.chain import Chain, EdgeLoads, Law
 from mixbound.core.budget import Budget
-from mixbound.core.schema import Whole, about
 from mixbound.numerics.construction.arcs import arc_error, cycle_loads
 from mixbound.sources.building import Weights, uniform_law
-from mixbound.sources.chain_type import ChainSchema, ChainType, Size, Spec
-from mixbound.sources.line import straight_paths
-
-
-class CycleSchema(ChainSchema):
-    n = Whole(required=True, validate=Range(1), metadata=about("The number of states."))
+from mixbound.sources.chain_type import ChainType, Size, Spec
+from mixbound.sources.line import WalkSchema, straight_paths
 
 
 def _build(spec: Spec) -> Chain:
@@ -38,7 +32,7 @@ def _short_way(chain: Chain, law: Law, budget: Budget) -> EdgeLoads:
 CYCLE = ChainType(
     name="cycle",
     description="The walk round n states that goes each way with probability ½. Canonical paths go the short way.",
-    schema=CycleSchema,
+    schema=WalkSchema,
     size=lambda spec: Size(spec["n"], 2 * spec["n"]),
     build=_build,
     example={"type": "cycle", "n": 9},

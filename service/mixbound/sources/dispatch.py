@@ -1,5 +1,6 @@
 """From a chain's `type` to its schema, its size and its builder."""
 
+import math
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -56,7 +57,7 @@ def size(spec: Spec) -> Size:
     return found
 
 
-def build(spec: Spec) -> Chain:
+def build(spec: Spec, time_limit: float = math.inf) -> Chain:
     """Errors point into `spec`: wrap the call in `inside(...)`."""
-    chain = CHAIN_TYPES[spec["type"]].build(spec)
+    chain = CHAIN_TYPES[spec["type"]].build(spec | {"time_limit": time_limit})
     return lazy(restricted(chain) if "restrict" in spec else chain, spec["laziness"])

@@ -10,7 +10,7 @@ from mixbound.numerics.assembly import SUM_ERROR, with_transpose
 from mixbound.sources.building.weights import Weights, law_of, uniform_law
 from mixbound.sources.chain_type import ChainSchema, ChainType, Size, Spec
 from mixbound.sources.fields import EdgesField
-from mixbound.sources.inputs import Edges
+from mixbound.sources.fields.edges import Edges
 
 _SAME_WEIGHT = 1e-12  # The relative difference that computing one weight in two ways may leave.
 

@@ -11,7 +11,7 @@ from mixbound.sources.building import Weights, uniform_law
 from mixbound.sources.chain_type import ChainSchema, ChainType, Size, Spec
 
 
-class LineSchema(ChainSchema):
+class WalkSchema(ChainSchema):
     n = Whole(required=True, validate=Range(1), metadata=about("The number of states."))
 
 
@@ -32,7 +32,7 @@ def straight_paths(chain: Chain, law: Law, budget: Budget) -> EdgeLoads:
 LINE = ChainType(
     name="line",
     description="The walk on 0 to n−1 that goes each way with probability ½, and stays put instead of leaving an end.",
-    schema=LineSchema,
+    schema=WalkSchema,
     size=lambda spec: Size(spec["n"], 2 * spec["n"]),
     build=_build,
     example={"type": "line", "n": 10},

@@ -1,6 +1,7 @@
 """The Metropolis chain for a target law, over any proposal chain."""
 
 import dataclasses
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ from mixbound.chain import Chain
 from mixbound.core.errors import InvalidRequest, inside, pointer_to
 from mixbound.core.rounding import TINY, UNIT
 from mixbound.core.schema import Choice, Number, about, shown
-from mixbound.sources.building import metropolis_filter
+from mixbound.sources.building import metropolis_filter, restricted
+from mixbound.sources.building.modifiers import largest_class
 from mixbound.sources.chain_type import ChainSchema, ChainType, Size, Spec
 from mixbound.sources.dispatch import ChainField, build, size
 from mixbound.sources.fields import PerStateField, in_state_order
 from mixbound.sources.fields.base import fault
 
 _TARGETS = (("weights",), ("log_weights",), ("energies", "beta"), ("prior", "log_likelihood"))
+_PER_STATE = ("weights", "prior", "log_weights", "energies", "log_likelihood")
 _WIDEST = 1e12  # Past this many nats a double holds a logarithm to under four decimals.
 
 
@@ -52,10 +55,35 @@ def _size(spec: Spec) -> Size:
 
 def _build(spec: Spec) -> Chain:
     with inside("base"):
-        base = build(spec["base"])
+        base = build(spec["base"], spec["time_limit"])
     log_weights, error = _target(spec, base)
     with inside("base"):
-        return dataclasses.replace(metropolis_filter(base, log_weights, error, spec["rule"]), notes=base.notes)
+        chain = dataclasses.replace(metropolis_filter(base, log_weights, error, spec["rule"]), notes=base.notes)
+    if chain.holding is not None and not chain.holding.all() and not spec["laziness"]:
+        _refuse_doubtful_period(chain, base, spec)
+    return chain
+
+
+def _refuse_doubtful_period(chain: Chain, base: Chain, spec: Spec) -> None:
+    """The least rejection would end a period, and a Hastings ratio that is 1 to within rounding may hide one.
+
+    So a period stands only where each ratio is exactly 1: the base goes to each neighbour with the same probability,
+    and the target is in proportion to the degree.
+    """
+    if (restricted(chain) if "restrict" in spec else chain).period in (None, 1):
+        return
+    keep, degrees = largest_class(chain), np.diff(base.moves.indptr)
+    given = {key: in_state_order(spec[key], base)[keep] for key in _PER_STATE if key in spec}
+    weights = given.pop("weights", given.pop("prior", np.ones(keep.sum())))
+    flat = spec.get("beta") == 0 or all(logs.min() == logs.max() for logs in given.values())
+    even = (base.moves.data == 1 / degrees.repeat(degrees))[keep.repeat(degrees)].all()
+    pairs = np.unique(weights + 1j * degrees[keep])
+    if not (flat and even and len({Fraction(pair.real) / int(pair.imag) for pair in pairs}) == 1):
+        raise InvalidRequest(
+            "",
+            "The base has period 2, and the target is its stationary law to within rounding. So rounding alone would "
+            'decide whether a move is ever rejected, and whether the chain mixes. Add "laziness", or study the base.',
+        )
 
 
 def _target(spec: Spec, base: Chain) -> tuple[np.ndarray, float]:

@@ -6,7 +6,7 @@ from marshmallow.validate import Range
 from mixbound.chain import Chain
 from mixbound.core.rounding import UNIT
 from mixbound.core.schema import Number, about
-from mixbound.sources.building import chain_from_moves, uniform_law
+from mixbound.sources.building import Weights, uniform_law
 from mixbound.sources.chain_type import ChainSchema, ChainType, Size, Spec
 from mixbound.sources.line import straight_paths
 
@@ -17,16 +17,8 @@ class TwoPointSchema(ChainSchema):
 
 def _build(spec: Spec) -> Chain:
     stay, states = spec["stay"], np.arange(2)
-    return chain_from_moves(
-        states,
-        1 - states,
-        np.full(2, 1 - stay),
-        np.full(2, stay),
-        range(2),
-        UNIT,
-        known_law=uniform_law(2),
-        canonical_paths=straight_paths,
-    )
+    swaps = Weights.of(states, 1 - states, np.full(2, 1 - stay), range(2))
+    return swaps.as_given(np.full(2, stay), UNIT, known_law=uniform_law(2), canonical_paths=straight_paths)
 
 
 TWO_POINT = ChainType(

@@ -20,10 +20,11 @@ from mixbound.chain import Chain, Label, Property
 from mixbound.core.bounds import Bound, Quantity, Side
 from mixbound.core.combiner import Interval
 from mixbound.core.rounding import down
+from mixbound.numerics.assembly import with_values
 from mixbound.numerics.cuts.set_annealing import annealed_set
 from mixbound.numerics.cuts.set_enumeration import MAX_VERTICES
 from mixbound.numerics.mixing.hops import hops_from
-from mixbound.sources.building.weights import uniform_law, with_values
+from mixbound.sources.building.weights import uniform_law
 
 _SWEEP_COST = 2e-8  # Per edge end.
 _FLOW_COST = 1e-8  # Per edge end, in each phase of a maximum flow.

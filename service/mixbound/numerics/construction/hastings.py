@@ -29,31 +29,34 @@ def accept(
     """
     # Rows are sorted, so in a symmetric pattern the moves into a state turn up in the order of its own row.
     cursor = indptr[:-1].copy()
-    for tail in range(indptr.size - 1):
-        for k in range(indptr[tail], indptr[tail + 1]):
-            head = heads[k]
-            back = cursor[head]
-            if back == indptr[head + 1] or heads[back] != tail:
+    for low in range(indptr.size - 1):
+        for there in range(cursor[low], indptr[low + 1]):
+            high = heads[there]
+            back = cursor[high]
+            if high < low or back == indptr[high + 1] or heads[back] != low:
                 return False
-            cursor[head] += 1
+            cursor[high] += 1
 
-            log_ratio, tie = log_weights[head] - log_weights[tail], 0.0
-            if log_proposals.size and log_proposals[back] != log_proposals[k]:
-                log_ratio, tie = log_ratio + (log_proposals[back] - log_proposals[k]), noise
-            elif proposals[back] != proposals[k]:
-                log_ratio, tie = log_ratio + (math.log(proposals[back]) - math.log(proposals[k])), noise
+            log_ratio, tie = log_weights[high] - log_weights[low], 0.0
+            if log_proposals.size and log_proposals[back] != log_proposals[there]:
+                log_ratio, tie = log_ratio + (log_proposals[back] - log_proposals[there]), noise
+            elif proposals[back] != proposals[there]:
+                log_ratio, tie = log_ratio + (math.log(proposals[back]) - math.log(proposals[there])), noise
 
-            log_taken = min(log_ratio, 0.0)
+            # One of the two moves has a ratio of exp(−fall), and the other its inverse.
+            hard, easy, top, bottom = (there, back, low, high) if log_ratio < 0 else (back, there, high, low)
+            fall = abs(log_ratio)
+            half = math.exp(-fall / 2)  # In two halves: a large rate can make up for a factor that underflows.
+            share = 1 / (1 + half * half) if barker else 1.0
+            moves[hard] = max(proposals[hard] * share * half * half, TINY)
+            moves[easy] = max(proposals[easy] * share, TINY)
             if barker:
-                odds = math.exp(-abs(log_ratio))
-                log_taken -= math.log1p(odds)
-                rejected[tail] += max(proposals[k] * (odds if log_ratio > 0 else 1.0) / (1 + odds), TINY)
-            elif log_ratio < -tie:
-                rejected[tail] += max(-proposals[k] * math.expm1(log_ratio), TINY)
-
-            # In two halves: a large rate can make up for a factor that underflows.
-            half = math.exp(log_taken / 2) if log_taken < 0 else 1.0
-            moves[k] = max(proposals[k] * half * half, TINY)
+                rejected[top] += max(proposals[hard] * share, TINY)
+                rejected[bottom] += max(proposals[easy] * share * half * half, TINY)
+            elif fall > tie:
+                rejected[top] += max(proposals[hard] * (1 - half * half if fall > 1 else -math.expm1(-fall)), TINY)
             if log_moves.size:
-                log_moves[k] = log_taken + (log_proposals[k] if log_proposals.size else math.log(proposals[k]))
+                log_share = math.log(share)
+                for k, log_taken in ((hard, log_share - fall), (easy, log_share)):
+                    log_moves[k] = log_taken + (log_proposals[k] if log_proposals.size else math.log(proposals[k]))
     return True

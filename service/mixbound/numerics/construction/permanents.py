@@ -5,11 +5,12 @@ Two bounds from below make up for each other: one is exact on small or narrow ma
 
 import heapq
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import block_array, csr_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
-from scipy.special import entr
+from scipy.sparse import csr_array
+
+from mixbound.core.rounding import TINY
 
 _ROW_LEFT_OUT, _COLUMN_LEFT_OUT, _FIRST_COLUMN = 1, 2, 4  # Bits of a set of used columns.
 _SCALINGS = 100
@@ -23,20 +24,33 @@ def count_by_rows(ones: csr_array, work: int) -> tuple[float, float, bool]:
     and from perfect ones, for each 1 in the row and in the column that it leaves out.
     """
     n = ones.shape[0]
-    order = reverse_cuthill_mckee(block_array([[None, ones], [ones.T, None]], format="csr"), symmetric_mode=True)
-    ones = ones[order[order < n]]
-    by_column = ones.tocsc()
-    last_row, column_ones = np.maximum.reduceat(by_column.indices, by_column.indptr[:-1]), np.diff(by_column.indptr)
     width, whole = 1 + work // (ones.nnz + n), True
     ways = {0: [1.0, 0.0]}  # For each set of used columns: the partial matchings, and their moves so far.
-    for row in range(n):
-        columns = ones.indices[ones.indptr[row] : ones.indptr[row + 1]].tolist()
+    column_ones = np.bincount(ones.indices).tolist()
+    for columns, last_reached in _in_narrow_order(ones):
         choices = [(_FIRST_COLUMN << column, 0) for column in columns] + [(_ROW_LEFT_OUT, len(columns))]
-        closing = {_FIRST_COLUMN << column: int(column_ones[column]) for column in columns if last_row[column] == row}
+        closing = {_FIRST_COLUMN << column: column_ones[column] for column in last_reached}
         ways = _extended(ways, choices, closing)
         if len(ways) > width:
             ways, whole = dict(heapq.nlargest(width, ways.items(), key=lambda item: item[1][0])), False
     return sum(count for count, _ in ways.values()), sum(moves for _, moves in ways.values()), whole
+
+
+def _in_narrow_order(ones: csr_array) -> Iterator[tuple[list[int], list[int]]]:
+    """Each row's columns, and those that no later row has. Next comes the row that leaves the fewest half used."""
+    by_column = ones.tocsc()
+    rows_of, left = np.split(by_column.indices, by_column.indptr[1:-1]), np.diff(by_column.indptr)
+    widening = ones @ np.where(left > 1, 1.0, 0.0)
+    for _ in range(ones.shape[0]):
+        row = widening.argmin()
+        widening[row] = np.inf
+        columns = ones.indices[ones.indptr[row] : ones.indptr[row + 1]]
+        for column in columns.tolist():
+            # Its other rows no longer open it, and its last row closes it. A tie goes to the rows that are in reach.
+            if change := 1.01 * (left[column] == rows_of[column].size) + (left[column] == 2):
+                widening[rows_of[column]] -= change
+        left[columns] -= 1
+        yield columns.tolist(), columns[left[columns] == 0].tolist()
 
 
 def _extended(
@@ -80,4 +94,4 @@ def log_bethe_bound(ones: csr_array, columns: np.ndarray) -> float:
     p = share * p + (1 - share) * (entries.col == columns[entries.row])
     lacking = [1 - np.bincount(entries.row, p), 1 - np.bincount(entries.col, p), [p.sum() - (n - 1)]]
     p = np.concatenate([p, *lacking]).clip(0, 1)
-    return float((entr(p) - entr(1 - p)).sum())
+    return float((1 - p) @ np.log((1 - p).clip(TINY)) - p @ np.log(p.clip(TINY)))

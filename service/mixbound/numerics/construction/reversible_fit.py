@@ -8,15 +8,16 @@ graph Laplacian, so Newton's method finds it in a few steps however slowly the c
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.sparse.linalg import cg
+from scipy.sparse.linalg import LinearOperator, cg
 
 from mixbound.core.budget import Budget
 from mixbound.core.rounding import TINY, UNIT
-from mixbound.numerics.assembly import row_sums
+from mixbound.numerics.assembly import row_sums, with_values
 from mixbound.numerics.elimination import eliminate, plan_elimination
 from mixbound.numerics.jit import kernel
 
@@ -27,7 +28,7 @@ _RESTRAINT = 0.1  # It then holds the move across a link to about the inverse of
 _GRADIENTS_COST = 1e-6  # Modelled seconds per move for a solve by conjugate gradients, of a few hundred steps.
 _MOST_GRADIENT_STEPS = 3000
 
-Solver = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Solver = Callable[[np.ndarray, np.ndarray, float], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,13 @@ class Fit:
     error: float  # Of each weight, and of each difference of potentials. Infinite if the fit failed.
 
 
-def reversible_fit(counts: csr_array, backward: np.ndarray, grounded: np.ndarray) -> Fit:
+def reversible_fit(counts: csr_array, backward: np.ndarray, grounded: np.ndarray, budget: Budget) -> Fit:
     """`counts` has a symmetric pattern with no diagonal, and `backward` holds each move's reverse count.
 
     The positive counts must make each connected component strongly connected; `grounded` flags one state of each.
     """
     forward, tails, heads = counts.data, np.arange(grounded.size).repeat(np.diff(counts.indptr)), counts.indices
-    solve, zeros = _solver(counts, grounded), np.zeros(grounded.size)
+    solve, zeros = _solver(counts, tails, grounded, budget), np.zeros(grounded.size)
 
     def excess_at(potential: np.ndarray) -> np.ndarray:
         flows = _terms(forward, backward, potential[tails], potential[heads])[1]
@@ -63,7 +64,7 @@ def reversible_fit(counts: csr_array, backward: np.ndarray, grounded: np.ndarray
         stiffened, far = conductances.clip(floor), size > _FAR
         if far:  # One wild move across a light link would otherwise shorten the whole step.
             stiffened += _RESTRAINT * np.minimum(np.abs(excess[tails]), np.abs(excess[heads]))
-        step = solve(stiffened, excess)
+        step = solve(stiffened, excess, 1e-4)
         size = float(np.abs(step[tails] - step[heads]).max())
         # This much of the step is sure to go downhill, and twice as much does if the slope there is still down.
         share = math.log1p(size) / size if size else 1
@@ -86,20 +87,33 @@ def _first_guess(counts: csr_array, backward: np.ndarray, solve: Solver) -> np.n
     conductances = np.minimum(there, back)
     conductances = conductances.clip(1e-6 * conductances.max())
     currents = conductances * (np.log(there) - np.log(back))
-    return solve(conductances, row_sums(counts.indptr, currents, np.zeros(counts.shape[0])))
+    return solve(conductances, row_sums(counts.indptr, currents, np.zeros(counts.shape[0])), 1e-2)
 
 
-def _solver(pattern: csr_array, grounded: np.ndarray) -> Solver:
-    """Gives the potential, 0 where grounded, that drives given currents through given conductances."""
+def _solver(pattern: csr_array, tails: np.ndarray, grounded: np.ndarray, budget: Budget) -> Solver:
+    """Gives the potential, 0 where grounded, that drives given currents through given conductances, to a tolerance."""
     plan = plan_elimination(pattern, 0.05 + _GRADIENTS_COST * pattern.nnz)
+    factors, factored, network = None, pattern.data, partial(with_values, pattern)
 
-    def solve(conductances: np.ndarray, currents: np.ndarray) -> np.ndarray:
-        network = csr_array((conductances, pattern.indices, pattern.indptr), shape=pattern.shape)
-        if plan:
-            return eliminate(network, grounded.nonzero()[0], Budget(math.inf), plan=plan).solve(currents)
-        scale = diags_array(~grounded / np.sqrt(network.sum(axis=1) + grounded))
-        scaled = diags_array(np.ones(grounded.size)) - scale @ network @ scale
-        return scale @ cg(scaled, scale @ currents, rtol=1e-7, maxiter=_MOST_GRADIENT_STEPS)[0]
+    def solve(conductances: np.ndarray, currents: np.ndarray, tolerance: float) -> np.ndarray:
+        nonlocal factors, factored
+        budget.check()
+        if plan:  # Near the end the conductances barely change, and the last factors serve again.
+            if not (factors and np.allclose(conductances, factored, rtol=tolerance, atol=0)):
+                factors, factored = (
+                    eliminate(network(conductances), grounded.nonzero()[0], budget, plan=plan),
+                    conductances,
+                )
+            return factors.solve(currents)
+        scale = ~grounded / np.sqrt(np.bincount(tails, conductances, grounded.size) + grounded)
+        scaled = network(conductances * scale[tails] * scale[pattern.indices])
+
+        def laplacian(potential: np.ndarray) -> np.ndarray:
+            budget.check()
+            return potential - scaled @ potential
+
+        operator = LinearOperator(pattern.shape, laplacian, dtype=float)
+        return scale * cg(operator, scale * currents, rtol=tolerance, maxiter=_MOST_GRADIENT_STEPS)[0]
 
     return solve
 
@@ -139,8 +153,7 @@ def _distance_left(
     """
     sizes = np.bincount(tails, np.abs(flows).sum(axis=1), excess.size)
     doubt = 2 * UNIT * np.abs(excess) + 2 * (2 * UNIT * np.diff(pattern.indptr)) ** 2 * sizes  # Of a compensated sum.
-    network = csr_array((1 / conductances, pattern.indices, pattern.indptr), shape=pattern.shape)
-    forest = minimum_spanning_tree(network).tocoo()
+    forest = minimum_spanning_tree(with_values(pattern, 1 / conductances)).tocoo()
     return _carry(forest.row.astype(np.int32), forest.col.astype(np.int32), forest.data, excess.copy(), doubt)
 
 

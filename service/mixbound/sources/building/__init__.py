@@ -2,6 +2,6 @@
 
 from mixbound.sources.building.hastings import metropolis_filter
 from mixbound.sources.building.modifiers import lazy, restricted
-from mixbound.sources.building.weights import Weights, chain_from_moves, uniform_law
+from mixbound.sources.building.weights import Weights, uniform_law
 
-__all__ = ["Weights", "chain_from_moves", "lazy", "metropolis_filter", "restricted", "uniform_law"]
+__all__ = ["Weights", "lazy", "metropolis_filter", "restricted", "uniform_law"]

@@ -25,15 +25,16 @@ class LabelledSchema(ChainSchema):
 
 def matrix_size(spec: Spec) -> Size:
     matrix = spec["matrix"]
-    entries = np.count_nonzero(matrix) if isinstance(matrix, np.ndarray) else matrix.nnz
+    entries = np.count_nonzero(matrix) if isinstance(matrix, np.ndarray) else matrix.tails.size
     return Size(len(_labels(spec)), int(entries))
 
 
 def _labels(spec: Spec) -> Sequence[Label]:
-    n = spec["matrix"].shape[0]
+    dense = isinstance(spec["matrix"], np.ndarray)
+    n = len(spec["matrix"] if dense else spec["matrix"].labels)
     labels = spec.get("states", range(n))
     # A sparse matrix need not mention its last states.
-    if len(labels) < n or (len(labels) > n and isinstance(spec["matrix"], np.ndarray)):
+    if len(labels) < n or (len(labels) > n and dense):
         raise InvalidRequest("/states", f"There are {len(labels)} names for {n} states. Give one for each row.")
     return labels
 
@@ -53,7 +54,7 @@ class Entries:
     def of(cls, spec: Spec) -> "Entries":
         matrix, by_rows = spec["matrix"], spec["orientation"] == "rows"
         dense = isinstance(matrix, np.ndarray)
-        rows, cols, values = nonzeros(matrix) if dense else (*matrix.coords, matrix.data)
+        rows, cols, values = nonzeros(matrix) if dense else (matrix.tails, matrix.heads, matrix.weights)
         return cls(rows if by_rows else cols, cols if by_rows else rows, values, _labels(spec), by_rows, dense)
 
     def weights(self, values: np.ndarray) -> Weights:

@@ -9,8 +9,8 @@ from mixbound.chain import Chain, Filter, Law
 from mixbound.core.errors import InvalidRequest
 from mixbound.core.rounding import TINY, UNIT, rounding_error
 from mixbound.core.schema import shown
+from mixbound.numerics.assembly import with_values
 from mixbound.numerics.construction.hastings import accept
-from mixbound.sources.building.weights import with_values
 
 _NONE = np.empty(0)
 
@@ -46,7 +46,7 @@ def metropolis_filter(base: Chain, log_weights: np.ndarray, error: float = 0.0, 
         with_values(proposals, moves),
         None if base.holding is None else base.holding + rejected,
         base.labels,
-        error=base.error + added + rounding_error(base.max_degree + 8),
+        error=base.error + added + rounding_error(base.max_degree + 12),  # A term of `accept` takes 12 at most.
         holding_slack=base.holding_slack + 3 * noise,
         exact_log_moves=log_moves if may_underflow and moves.min(initial=1) <= TINY else None,
         known_law=Law.from_log_weights(log_weights, error + UNIT * span),

@@ -8,8 +8,7 @@ from scipy.sparse import csr_array
 
 from mixbound.chain import Chain, Law
 from mixbound.core.rounding import TINY, UNIT
-from mixbound.numerics.assembly import SUM_ERROR, row_sums
-from mixbound.sources.building.weights import with_values
+from mixbound.numerics.assembly import SUM_ERROR, row_sums, with_values
 
 
 def lazy(chain: Chain, laziness: float) -> Chain:

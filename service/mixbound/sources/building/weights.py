@@ -62,7 +62,7 @@ class Weights:
         return self._chain(moves, logs, holding, error, holding_slack=TINY if faint.any() else 0.0, **facts)
 
     def as_given(self, holding: np.ndarray | None, error: float = 0.0, **facts: Any) -> Chain:
-        """The chain whose moves are the off-diagonal weights themselves."""
+        """The chain whose moves are the off-diagonal weights themselves. `facts` are fields of `Chain`."""
         logs = np.log(self.values) if self.values.min(initial=1) <= TINY else None
         return self._chain(self.values, logs, holding, error + SUM_ERROR + UNIT, **facts)
 
@@ -73,24 +73,6 @@ class Weights:
             moves, error = np.maximum(moves, TINY), error + 6 * LOG_RANGE * UNIT
         matrix = csr_array((moves, self.heads, self.indptr), shape=(len(self.labels),) * 2)
         return Chain(matrix, holding, self.labels, error=error, exact_log_moves=logs, **facts)
-
-
-def chain_from_moves(
-    tails: np.ndarray,
-    heads: np.ndarray,
-    moves: np.ndarray,
-    holding: np.ndarray | None,
-    labels: Sequence[Label],
-    error: float = 0.0,
-    **facts: Any,
-) -> Chain:
-    """From moves in any order. Repeats add up, and zeros and loops are dropped. `facts` are fields of `Chain`."""
-    return Weights.of(tails, heads, moves, labels).as_given(holding, error, **facts)
-
-
-def with_values(pattern: csr_array, values: np.ndarray) -> csr_array:
-    """A matrix that shares the index arrays of `pattern`."""
-    return csr_array((values, pattern.indices, pattern.indptr), shape=pattern.shape)
 
 
 def uniform_law(n: int) -> Law:

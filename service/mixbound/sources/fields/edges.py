@@ -1,15 +1,41 @@
 """Lists of edges."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.sparse import coo_array
 
+from mixbound.chain import Label
+from mixbound.core.errors import InvalidRequest, pointer_to
 from mixbound.core.schema import shown
 from mixbound.sources.fields.base import BulkField, fault, is_list
 from mixbound.sources.fields.labels import LABEL, numbered
 from mixbound.sources.fields.numbers import numbers
-from mixbound.sources.inputs import Edges
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Stands wherever a request has `edges`. Ends are positions in `labels`, which may list isolated nodes too."""
+
+    tails: np.ndarray
+    heads: np.ndarray
+    weights: np.ndarray | None
+    labels: Sequence[Label]
+
+    def as_matrix(self) -> coo_array:
+        weights = np.ones(len(self.tails)) if self.weights is None else self.weights
+        return coo_array((weights, (self.tails, self.heads)), shape=(len(self.labels),) * 2)
+
+    def refuse_loops(self) -> None:
+        for k in np.flatnonzero(self.tails == self.heads)[:1]:
+            node = shown(self.labels[self.tails[k]])
+            raise InvalidRequest(
+                pointer_to("edges", k),
+                f"The edge joins {node} to itself, and this model has no loops. Remove it.",
+            )
 
 
 class EdgesField(BulkField[Edges]):

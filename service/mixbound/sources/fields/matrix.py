@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
-from scipy.sparse import coo_array, issparse
+from scipy.sparse import issparse
 
 from mixbound.core.limits import MAX_STATES
 from mixbound.core.schema import shown, suggestion
 from mixbound.sources.fields.base import BulkField, fault, is_list
+from mixbound.sources.fields.edges import Edges
 from mixbound.sources.fields.numbers import BLOCK, ENTRY, NumbersField, numbers
 
-Matrix: TypeAlias = np.ndarray | coo_array  # Square, of finite doubles. A sparse one may repeat a position.
+Matrix: TypeAlias = np.ndarray | Edges  # Square, of finite doubles. A sparse one is its entries, which may repeat.
 
 _SPARSE_KEYS = ("rows", "cols", "values")
 _INDICES = {"type": "array", "minItems": 1, "items": {"type": "integer", "minimum": 0, "maximum": MAX_STATES - 1}}
@@ -46,13 +47,13 @@ class MatrixField(BulkField[Matrix]):
     def read(self, value: Any) -> Matrix:
         if isinstance(value, Mapping):
             return _triplets(value)
-        matrix = _scipy_matrix(value) if issparse(value) else _table(value)
-        rows, columns = matrix.shape
-        if rows != columns:
-            raise fault(
-                (), f"The matrix has {rows} rows and {columns} columns. Make it square, with one of each per state."
+        matrix = value if issparse(value) else _table(value)
+        if matrix.shape != matrix.shape[:1] * 2 or not matrix.shape[0]:
+            size = (
+                f"{matrix.shape[0]} rows and {matrix.shape[1]} columns" if matrix.ndim == 2 else f"shape {matrix.shape}"
             )
-        return matrix
+            raise fault((), f"The matrix has {size}. Make it square, with one of each per state.")
+        return _scipy_matrix(matrix) if issparse(matrix) else matrix
 
 
 def _table(value: Any) -> np.ndarray:
@@ -84,17 +85,21 @@ def _rows(rows: Any, top: int) -> np.ndarray:
     return numbers(flat, lambda k: (top + k // width, k % width), fractions=True).reshape(-1, width)
 
 
-def _scipy_matrix(value: Any) -> coo_array:
-    if value.ndim != 2 or 0 in value.shape:
-        raise fault((), f"Expected a matrix with rows and columns, got one of shape {value.shape}.")
-    if max(value.shape) > MAX_STATES:
-        raise fault((), f"The matrix has {max(value.shape):,} states, past the limit of {MAX_STATES:,}.")
-    entries = value.tocoo(copy=False)
-    values = numbers(entries.data, lambda k: (entries.row[k], entries.col[k]))
-    return coo_array((values, (entries.row, entries.col)), shape=value.shape)
+def _scipy_matrix(matrix: Any) -> Edges:
+    if (n := matrix.shape[0]) > MAX_STATES:
+        raise fault((), f"The matrix has {n:,} states, past the limit of {MAX_STATES:,}.")
+    if matrix.format == "csr":  # SciPy's own conversion takes longer than building a small chain.
+        rows = np.arange(n, dtype=np.int32).repeat(matrix.indptr[1:] - matrix.indptr[:-1])
+        cols, values = matrix.indices[: rows.size], matrix.data[: rows.size]
+    else:
+        entries = matrix.tocoo(copy=False)
+        (rows, cols), values = entries.coords, entries.data
+    if cols.size and not 0 <= min(rows.min(), cols.min()) <= max(rows.max(), cols.max()) < n:
+        raise fault((), f"The matrix has an index outside 0 to {n - 1:,}. Build it again.")
+    return Edges(rows, cols, numbers(values, lambda k: (rows[k], cols[k])), range(n))
 
 
-def _triplets(value: Mapping[Any, Any]) -> coo_array:
+def _triplets(value: Mapping[Any, Any]) -> Edges:
     for key in value:
         if key not in _SPARSE_KEYS:
             raise fault((key,), f"Unknown field {shown(key)}. {suggestion(key, _SPARSE_KEYS)}")
@@ -107,7 +112,7 @@ def _triplets(value: Mapping[Any, Any]) -> coo_array:
             )
     rows, cols = _indices(value["rows"], "rows"), _indices(value["cols"], "cols")
     n = int(max(rows.max(), cols.max())) + 1
-    return coo_array((numbers(value["values"], lambda k: ("values", k)), (rows, cols)), shape=(n, n))
+    return Edges(rows, cols, numbers(value["values"], lambda k: ("values", k)), range(n))
 
 
 def _indices(values: Any, key: str) -> np.ndarray:

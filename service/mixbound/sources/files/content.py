@@ -13,7 +13,7 @@ from mixbound.core.limits import MAX_STATES
 from mixbound.core.schema import shown, suggestion
 from mixbound.sources.building.digits import MOST_MISSED
 from mixbound.sources.chain_type import Spec
-from mixbound.sources.inputs import Edges
+from mixbound.sources.fields.edges import Edges
 
 MATRIX_TYPES = ("matrix", "rates", "counts", "permanent")
 EDGE_TYPES = ("graph", "ising", "matchings")
@@ -123,19 +123,14 @@ def _runs_one_way(edges: Edges) -> bool:
     """Whether an adjacency matrix is neither symmetric nor one triangle of a symmetric one."""
     if (edges.tails <= edges.heads).all() or (edges.tails >= edges.heads).all():
         return False
-    matrix = _matrix_of(edges).tocsr()
+    matrix = edges.as_matrix().tocsr()
     return bool((matrix != matrix.T).nnz)
-
-
-def _matrix_of(edges: Edges) -> coo_array:
-    weights = np.ones(len(edges.tails)) if edges.weights is None else edges.weights
-    return coo_array((weights, (edges.tails, edges.heads)), shape=(len(edges.labels),) * 2)
 
 
 def _matrix_fields(content: Content, kind: str, given: Spec) -> Spec:
     matrix, states = content.data, content.states
     if content.layout == "edges":
-        matrix, states = _matrix_of(content.data), content.data.labels
+        matrix, states = content.data.as_matrix(), content.data.labels
         if content.directed is False:
             matrix = matrix.tocsr().maximum(matrix.T)
         if kind == "rates" and (loops := matrix.diagonal().clip(0)).any():

@@ -19,8 +19,7 @@ from mixbound.numerics.construction.cube import neighbours
 from mixbound.sources.building import metropolis_filter
 from mixbound.sources.chain_type import ChainSchema, ChainType, Size, Spec
 from mixbound.sources.fields import EdgesField
-from mixbound.sources.inputs import Edges
-from mixbound.sources.models.common import refuse_loops
+from mixbound.sources.fields.edges import Edges
 
 _MAX_LOG_WEIGHT = 1e9  # Past this, rounding in the weights' logarithms would blur every bound.
 _TO_SIGNS, _TO_BITS = str.maketrans("01", "-+"), str.maketrans("-+", "01")
@@ -86,7 +85,7 @@ def _grid(rows: int, columns: int) -> Edges:
 
 def _couplings(edges: Edges) -> np.ndarray:
     """A symmetric matrix. As in a graph, repeats add up, and an edge that is listed both ways is one edge."""
-    refuse_loops(edges)
+    edges.refuse_loops()
     listed = np.zeros((len(edges.labels),) * 2)
     np.add.at(listed, (edges.tails, edges.heads), 1.0 if edges.weights is None else edges.weights)
     clashes = np.argwhere((listed != 0) & (listed.T != 0) & (listed != listed.T))

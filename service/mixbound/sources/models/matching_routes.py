@@ -9,8 +9,8 @@ from mixbound.chain import Chain, EdgeLoads, Law
 from mixbound.core.budget import Budget
 from mixbound.core.errors import NotApplicable
 from mixbound.core.rounding import UNIT, rounding_error
+from mixbound.numerics.assembly import with_values
 from mixbound.numerics.construction.matching_paths import TABLES, matching_loads
-from mixbound.sources.building.weights import with_values
 from mixbound.sources.models.matching_space import MatchingSpace, States
 
 _UNWINDING_COST = 1.2e-8  # Per vertex, for each state and each stand-in.

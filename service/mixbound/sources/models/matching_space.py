@@ -13,9 +13,10 @@ from mixbound.chain.labels import LazyLabels
 from mixbound.core.errors import InvalidRequest
 from mixbound.core.limits import MAX_STATES, MAX_TRANSITIONS
 from mixbound.core.rounding import UNIT
+from mixbound.numerics.assembly import with_values
 from mixbound.numerics.construction.matchings import Graph, count_matchings, explore_matchings
 from mixbound.numerics.construction.permanents import count_by_rows, log_bethe_bound
-from mixbound.sources.building.weights import uniform_law, with_values
+from mixbound.sources.building.weights import uniform_law
 from mixbound.sources.chain_type import Size
 
 MAX_LISTED_EDGES = 2**27  # In all the states together.

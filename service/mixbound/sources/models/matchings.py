@@ -18,8 +18,7 @@ from mixbound.core.schema import Number, about
 from mixbound.sources.building import metropolis_filter
 from mixbound.sources.chain_type import ChainSchema, ChainType, Spec
 from mixbound.sources.fields import EdgesField
-from mixbound.sources.inputs import Edges
-from mixbound.sources.models.common import refuse_loops
+from mixbound.sources.fields.edges import Edges
 from mixbound.sources.models.matching_routes import canonical_loads
 from mixbound.sources.models.matching_space import MatchingSpace
 
@@ -37,7 +36,7 @@ def _space(edges: Edges) -> tuple[MatchingSpace, np.ndarray]:
     """The space, and the nodes that are its vertices: those with an edge."""
     if not edges.tails.size:
         raise InvalidRequest("/edges", "The graph has no edges, so there is no move to make. Add one.")
-    refuse_loops(edges)
+    edges.refuse_loops()
     if edges.weights is not None and (edges.weights != 1).any():
         place = pointer_to("edges", int((edges.weights != 1).argmax()), 2)
         raise InvalidRequest(place, "Every edge has the one weight 'activity' here. Remove the edges' own weights.")

@@ -22,7 +22,7 @@ class PermanentSchema(ChainSchema):
 
 
 def _space(matrix: Matrix) -> MatchingSpace:
-    ones = csr_array(matrix)
+    ones = csr_array(matrix if isinstance(matrix, np.ndarray) else matrix.as_matrix())
     ones.sum_duplicates()
     ones.eliminate_zeros()
     entries, n = coo_array(ones), ones.shape[0]

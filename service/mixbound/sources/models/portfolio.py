@@ -17,13 +17,13 @@ from mixbound.core.logarithms import log_sum, with_log10
 from mixbound.core.rounding import UNIT
 from mixbound.core.schema import Choice, Whole, about
 from mixbound.numerics.construction.simplex import holders
-from mixbound.sources.building import chain_from_moves, metropolis_filter, uniform_law
+from mixbound.sources.building import Weights, metropolis_filter, uniform_law
 from mixbound.sources.chain_type import ChainSchema, ChainType, Size, Spec
 from mixbound.sources.fields import TableField
 
 MAX_PRICINGS = 2**31  # Portfolios times (periods + assets).
 _PRICE_RANGE = (1e-100, 1e100)
-_BLOCK = 2**17  # Growth factors that are worked on at once.
+_BLOCK = 2**18  # Growth factors that are worked on at once.
 
 
 class PortfolioSchema(ChainSchema):
@@ -88,7 +88,7 @@ def _size(spec: Spec) -> Size:
 
 def _build(spec: Spec) -> Chain:
     relatives, resolution = _relatives(spec), spec["resolution"]
-    periods, assets = relatives.shape
+    assets = relatives.shape[1]
     n, count = int(_shares(resolution, assets)), int(_shares(resolution - 1, assets))
     states, units = holders(assets, resolution, count)
     columns = np.arange(assets + 1, dtype=np.int32) * count
@@ -97,15 +97,11 @@ def _build(spec: Spec) -> Chain:
     others, lasts, slots = states[:-1].ravel(), np.tile(states[-1], assets - 1), 2 * (assets - 1)
     tails, heads = np.concatenate([others, lasts]), np.concatenate([lasts, others])
     holding = (slots - np.bincount(tails, minlength=n)) / slots
-    base = chain_from_moves(
-        tails, heads, np.full(tails.size, 1 / slots), holding, _labels(holdings), UNIT, known_law=uniform_law(n)
-    )
+    trades = Weights.of(tails, heads, np.full(tails.size, 1 / slots), _labels(holdings))
+    base = trades.as_given(holding, UNIT, known_law=uniform_law(n))
 
-    log_wealth = _log_wealth(holdings, relatives / resolution)
-    # Each growth factor is a short sum; the logarithms are then summed pairwise, in blocks of at most 128.
-    size = np.abs(np.log(relatives)).max(axis=1).sum()
-    error = UNIT * (periods * (min(assets, resolution) + 4) + size * (math.log2(periods) + min(periods, 128) + 8))
-    chain = metropolis_filter(base, log_wealth, float(error))
+    log_wealth, error = _log_wealth(holdings, relatives, resolution)
+    chain = metropolis_filter(base, log_wealth, error)
     return dataclasses.replace(chain, model=lambda: _model(holdings, log_wealth, resolution))
 
 
@@ -128,10 +124,17 @@ def _units(holdings: csr_array, state: int) -> np.ndarray:
     return units
 
 
-def _log_wealth(holdings: csr_array, per_unit: np.ndarray) -> np.ndarray:
-    by_asset, step = np.ascontiguousarray(per_unit.T), _BLOCK // len(per_unit) + 1
+def _log_wealth(holdings: csr_array, relatives: np.ndarray, resolution: int) -> tuple[np.ndarray, float]:
+    """With its error. Growth factors are multiplied before a logarithm is taken, as many as cannot overflow."""
+    (periods, assets), sizes = relatives.shape, np.abs(np.log(relatives)).max(axis=1)
+    factors = max(1, min(periods // 32, int(600 / max(sizes.max(), 1))))
+    padded = np.vstack([relatives, np.ones((-periods % factors, assets))])
+    by_asset, step = np.ascontiguousarray(padded.T / resolution), _BLOCK // len(padded) + 1
     blocks = (holdings[start : start + step] @ by_asset for start in range(0, holdings.shape[0], step))
-    return np.concatenate([np.log(growth, out=growth).sum(axis=1) for growth in blocks])
+    logs = [np.log(growth.reshape(len(growth), factors, -1).prod(axis=1)).sum(axis=1) for growth in blocks]
+    # Each growth factor is a short sum; the logarithms are then summed pairwise, in blocks of at most 128.
+    summing = sizes.sum() * (math.log2(periods) + min(periods, 128) + 8)
+    return np.concatenate(logs), float(UNIT * (len(padded) * (min(assets, resolution) + 5) + summing))
 
 
 def _model(holdings: csr_array, log_wealth: np.ndarray, resolution: int) -> dict[str, Any]:

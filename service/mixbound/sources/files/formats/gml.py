@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from mixbound.core.errors import Unreadable
 from mixbound.core.limits import MAX_NESTING
 from mixbound.core.schema import shown
+from mixbound.sources.fields.edges import Edges
 from mixbound.sources.files.content import Content
 from mixbound.sources.files.formats.networks import WEIGHT_KEYS, labels_of, network, resolve, weights_of
 from mixbound.sources.files.options import Options
 from mixbound.sources.files.tables.text import plain_text
-from mixbound.sources.inputs import Edges
 
 # Most of a file is edges like this, and one match each is five times as fast as one for each word.
 _PLAIN_EDGE = r"edge\s*+\[\s*+source (\d++)\s++target (\d++)\s*+(?:(weight|value) ([\w.+-]++)\s*+)?\]"

@@ -12,10 +12,10 @@ from xml.parsers import expat
 import numpy as np
 
 from mixbound.core.errors import Unreadable
+from mixbound.sources.fields.edges import Edges
 from mixbound.sources.files.content import Content
 from mixbound.sources.files.formats.networks import WEIGHT_KEYS, labels_of, network, resolve, weights_of
 from mixbound.sources.files.options import Options
-from mixbound.sources.inputs import Edges
 
 _NAME_KEYS = ("label", "name")
 

@@ -5,11 +5,11 @@ import re
 import numpy as np
 
 from mixbound.core.errors import Unreadable
+from mixbound.sources.fields.edges import Edges
 from mixbound.sources.files.content import Content, check_claimed_states
 from mixbound.sources.files.options import Options
 from mixbound.sources.files.tables.rows import split_rows
 from mixbound.sources.files.tables.text import plain_text
-from mixbound.sources.inputs import Edges
 
 _SIZES = re.compile(rb"(?:\s*+[%#].*)*+\s*(\d{1,18})[ \t]+(\d{1,18})(?:[ \t]+([01]{1,3})(?:[ \t]+(\d{1,6}))?)?[ \t]*\n")
 _COMMENT = re.compile(rb"^[ \t]*[%#].*\n", re.MULTILINE)

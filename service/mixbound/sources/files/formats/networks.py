@@ -9,10 +9,10 @@ from mixbound.chain import Label
 from mixbound.core.errors import Unreadable
 from mixbound.core.schema import shown
 from mixbound.core.wording import counted
+from mixbound.sources.fields.edges import Edges
 from mixbound.sources.files.content import Content
 from mixbound.sources.files.tables import cells
 from mixbound.sources.files.tables.table import Table
-from mixbound.sources.inputs import Edges
 
 WEIGHT_KEYS = ("weight", "value")  # In order of preference.
 

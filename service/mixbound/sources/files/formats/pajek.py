@@ -8,12 +8,12 @@ import numpy as np
 from mixbound.core.errors import Unreadable
 from mixbound.core.schema import shown
 from mixbound.numerics.reading.decimals import EMPTY, OTHER, PLAIN
+from mixbound.sources.fields.edges import Edges
 from mixbound.sources.files.content import Content, check_claimed_states
 from mixbound.sources.files.formats.networks import labels_of, network
 from mixbound.sources.files.options import Options
 from mixbound.sources.files.tables.rows import Rows, split_rows
 from mixbound.sources.files.tables.text import plain_text, without_comments
-from mixbound.sources.inputs import Edges
 
 _MOSTLY_UNNAMED = 20  # A label for each vertex takes memory, and their number is only a claim.
 _MOST_SECTIONS = 1000

@@ -7,11 +7,11 @@ from mixbound.core.limits import MAX_STATES
 from mixbound.core.schema import shown
 from mixbound.core.wording import counted
 from mixbound.numerics.reading.decimals import OTHER
+from mixbound.sources.fields.edges import Edges
 from mixbound.sources.files.content import Content, check_claimed_states, is_stochastic
 from mixbound.sources.files.options import Options
 from mixbound.sources.files.tables.rows import split_rows
 from mixbound.sources.files.tables.text import plain_text, without_comments
-from mixbound.sources.inputs import Edges
 
 _TYPES = {"dtmc": "matrix", "ctmc": "rates"}
 _PRISM_TITLE = re.compile(rb"\s*# Transitions \((\w+)\)")

@@ -10,12 +10,12 @@ from mixbound.chain import Label
 from mixbound.core.errors import Unreadable
 from mixbound.core.schema import shown, suggestion
 from mixbound.core.wording import counted
+from mixbound.sources.fields.edges import Edges
 from mixbound.sources.fields.labels import Trajectories, numbered
 from mixbound.sources.files.content import Content
 from mixbound.sources.files.options import Options, unsettled
 from mixbound.sources.files.tables import cells, headings
 from mixbound.sources.files.tables.table import Table
-from mixbound.sources.inputs import Edges
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _DATE = re.compile(r"\d+\.\d+\.\d+|(19|20)\d\d[01]\d[0-3]\d")
