@@ -29,9 +29,8 @@ _ALWAYS_AFFORDABLE = 0.01  # Modelled seconds.
 _PROOF_SHARE = 1e-3  # Of the time limit: what it is worth to turn a probable bound into a proven one.
 _FIRST_STEPS = 400  # Several times the cost of planning an elimination.
 _MANY_STEPS = 10 * _FIRST_STEPS  # From here thinning is worth a try, and a hopeless run is given up.
-_PER_STATE_STARTED = 2e-7  # Modelled seconds to start a Lanczos run,
-_PER_WIDTH_CUBED = 2.5e-9  # to eliminate,
-_PER_STATE_PLANNED, _PER_MOVE_PLANNED = 7e-6, 1e-7  # and to plan that for an expander, the worst case.
+_PER_STATE_STARTED = 2e-7  # Modelled seconds to start a Lanczos run.
+_PER_WIDTH_CUBED = 2.5e-9  # Modelled seconds to eliminate.
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,23 +96,24 @@ def _pin_down(search: Search, known_thin: bool) -> None:
 
 def _iterate(search: Search, max_steps: float) -> None:
     """Lanczos's method, with a look at factorising each time that it has taken four times as long."""
-    tools, thinned = search.tools, False
+    tools, planning, thinned = search.tools, _planning_cost(search.network), False
     while not search.done:
         stalled, run = by_lanczos(search, max_steps), tools.lanczos
         assert run
-        per_step = run.layout.step_cost
+        per_step, needed = run.layout.step_cost, _steps_for(search)
+        spent, stopped = max(run.steps * per_step, _proof_seconds(tools)), stalled or run.steps < max_steps
         if search.done:
-            _prove_if_cheap(search, run.steps * per_step)
+            _prove_if_cheap(search, spent)
             return
-        stopped = stalled or run.steps < max_steps
         if stalled:
-            _eliminate(search, max(10 * run.steps * per_step, 10 * _proof_seconds(tools)))
+            if planning < 2 * spent:  # Else deflation is likely to be done before the plan is.
+                _eliminate(search, 10 * spent, planning)
             if not search.done:
                 by_deflation(search, run, stalled)
         if stopped:
-            _eliminate(search, math.inf)
-        elif max(2 * _steps_for(search), max_steps / 4) > _FIRST_STEPS:  # Else it is an expander, and nearly done.
-            _eliminate(search, min(max(_steps_for(search), max_steps), 16 * max_steps) * per_step)
+            _eliminate(search, math.inf, planning)
+        elif max(2 * needed, max_steps / 4) > _FIRST_STEPS:  # Else it is an expander, and nearly done.
+            _eliminate(search, min(max(needed, max_steps), 16 * max_steps) * per_step, planning)
         if not (search.done or thinned) and (stopped or _steps_for(search) > _MANY_STEPS):
             by_thinning(search)
             thinned = True
@@ -123,14 +123,23 @@ def _iterate(search: Search, max_steps: float) -> None:
         max_steps *= 4
 
 
+def _planning_cost(network: Network) -> float:
+    """Of an elimination on an expander: the worst case, and one in which the plan is mostly given up."""
+    return 7e-6 * network.n + 2e-7 * network.moves.nnz
+
+
 def _steps_for(search: Search) -> float:
     return Lanczos.steps_for(search.upper)
 
 
-def _eliminate(search: Search, seconds: float) -> None:
+def _eliminate(search: Search, seconds: float, planning: float = 0.0) -> None:
     """Unless the search is done, elimination has had its turn, or one factorisation would cost more than `seconds`."""
-    if not search.done and not search.tools.inertia and (inertia := plan_inertia(search.tools, seconds)):
+    if search.done or search.tools.inertia or planning > min(2 * seconds, search.tools.budget.allowance):
+        return
+    if inertia := plan_inertia(search.tools, seconds):
         by_elimination(search, inertia)
+    else:
+        search.tools.budget.spend(planning)
 
 
 def plan_inertia(tools: Tools, seconds: float) -> Inertia | None:
@@ -145,10 +154,9 @@ def _proof_seconds(tools: Tools) -> float:
     return _PROOF_SHARE * tools.budget.time_limit
 
 
-def _prove_if_cheap(search: Search, spent: float) -> None:
+def _prove_if_cheap(search: Search, seconds: float) -> None:
     tools, network = search.tools, search.network
-    seconds, dense = max(_proof_seconds(tools), spent), Dense.test_cost(network.n)
-    planning = _PER_STATE_PLANNED * network.n + _PER_MOVE_PLANNED * network.moves.nnz
+    planning, dense = _planning_cost(network), Dense.test_cost(network.n)
     if planning < 4 * dense and planning <= _proof_seconds(tools):
         plan_inertia(tools, min(seconds, 2 * dense))
     if not tools.inertia and dense <= 2 * seconds and tools.budget.pays_for(dense):

@@ -56,8 +56,9 @@ class Lanczos:
         # Bounds the error in applying N to a unit vector, in the recurrence around that, and in solving with T.
         operations = 2.02 * network.max_degree + 80 + 8 * len(self._away)
         self.noise = operations * UNIT * max(float(network.edges.exits.max()), 1.0) + 1e-7 * residual
-        # The first start's. Rows that are never written take no memory.
-        self._basis = np.empty((min(_BASIS_BYTES // (4 * layout.size), _BASIS_VECTORS), layout.size), np.float32)
+        # The first start's. Rows that are never written take no memory. A bound on what is deflated needs none.
+        rows = 0 if residual else min(_BASIS_BYTES // (4 * layout.size), _BASIS_VECTORS)
+        self._basis = np.empty((rows, layout.size), np.float32)
         self.steps = 0
 
     @property
