@@ -1,4 +1,4 @@
-"""Hitting times, the stationary law and the non-reversible absolute gap, against deeptime and QuantEcon."""
+"""Hitting and autocorrelation times, π and the non-reversible absolute gap, against deeptime, QuantEcon and SciPy."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -8,7 +8,9 @@ import numpy as np
 from deeptime.markov.tools.analysis import eigenvalues, mfpt, stationary_distribution
 from quantecon.markov import gth_solve
 from scipy.sparse import csr_array, diags_array
+from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
+from benchmarks.chains import on_cube
 from benchmarks.graphs import graph, walk, weights
 from benchmarks.harness import table, target, timed
 from mixbound import sources
@@ -91,11 +93,46 @@ def spectrum_rows(ratios: list[float]) -> Iterator[list[object]]:
         yield [f"{family}, {n:,}", peer, ours, timed(lambda m=matrix: study_of(m).law)[0], ratios[-1]]
 
 
+def autocorrelation(matrix: csr_array, values: np.ndarray) -> float:
+    request = {"chain": {"type": "matrix", "matrix": matrix}, "analyses": [], "observable": {"values": values}}
+    return run(validate(request))["observable"]["autocorrelation_time"]
+
+
+def by_scipy(matrix: csr_array, values: np.ndarray, direct: bool) -> float:
+    """π, and then Poisson's equation: by one sparse LU, or by BiCGSTAB to the tolerance that six digits need."""
+    first = np.eye(1, values.size)[0]
+    if direct:  # Adding 1 to one diagonal entry picks out a solution of each singular system.
+        factors = splu((diags_array(1 + first) - matrix).tocsc(), permc_spec="MMD_AT_PLUS_A")
+        pi = factors.solve(first, trans="T")
+    else:
+        backwards = LinearOperator(matrix.shape, lambda x: x - x @ matrix + x.mean(), dtype=float)
+        pi = bicgstab(backwards, np.ones(values.size), np.ones(values.size), rtol=1e-8)[0]
+    pi /= pi.sum()
+    f = values - pi @ values
+    forwards = LinearOperator(matrix.shape, lambda x: x - matrix @ x + pi @ x, dtype=float)
+    g = factors.solve(f) if direct else bicgstab(forwards, f, rtol=1e-7)[0]
+    return 2 * (pi @ (f * g)) / (pi @ f**2) - 1
+
+
+def observable_rows(ratios: list[float]) -> Iterator[list[object]]:
+    sizes = [("grid", 1000), ("grid", 40_000), ("grid-3d", 8000), ("small-world", 8000)]
+    chains = {f"{family}, {n:,}": chain_of(family, n, currents=True) for family, n in sizes}
+    cube = sources.build(validate({"chain": on_cube(2**17)}).chain)
+    chains["Metropolis on a cube, 131,072"] = csr_array(cube.moves + diags_array(cube.holding))
+    for name, matrix in chains.items():
+        values, thin = np.random.default_rng(0).random(matrix.shape[0]), name.startswith("grid,")
+        peer, expected = timed(lambda m=matrix, v=values, d=thin: by_scipy(m, v, d))
+        ours, found = timed(lambda m=matrix, v=values: autocorrelation(m, v))
+        assert np.isclose(found, expected, rtol=1e-6, atol=0)
+        ratios.append(peer / ours)
+        yield [name, peer, ours, ratios[-1]]
+
+
 def main() -> None:
     warnings.simplefilter("ignore")  # The peers warn of their own sparse formats.
     for matrix in (chain_of("grid", 200, True), chain_of("regular", 2000, True)):  # Load every kernel.
         hitting(matrix, True), absolute_gap(matrix), gth_solve(np.eye(2))
-    alone, with_kemeny, laws, gaps = [], [], [], []
+    alone, with_kemeny, laws, gaps, averages = [], [], [], [], []
     columns = ["chain", "deeptime mfpt (s)", "time alone (s)", "with Kemeny (s)", "ratio alone", "ratio with Kemeny"]
     table("Hitting times at about 4,096 states", columns, hitting_rows(alone, with_kemeny))
     target("Hitting times, times faster than deeptime", alone, at_least=2)
@@ -106,6 +143,8 @@ def main() -> None:
     columns = ["chain", "deeptime, no bounds (s)", "mixbound, both bounds (s)", "of which building and π (s)", "ratio"]
     table("Absolute gap of a non-reversible chain", columns, spectrum_rows(gaps))
     target("Non-reversible absolute gap with its proof, times faster than deeptime's estimate", gaps, at_least=2)
+    table("Autocorrelation time", ["chain", "SciPy, no bounds (s)", "mixbound (s)", "ratio"], observable_rows(averages))
+    target("Autocorrelation time with its proof, times faster than SciPy's estimate", averages, at_least=2)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from mixbound import sources
+from mixbound.analyses.hitting.kemeny import sampled_kemeny
 from mixbound.analyses.hitting.passage import by_iteration
 from mixbound.core.budget import Budget
 from mixbound.core.errors import InvalidRequest
 from mixbound.engine import run, validate
 from mixbound.numerics.iteration import Iteration
-from tests.support.chains import random_case
+from tests.support.chains import Case, random_case
 from tests.support.exact import mp
 
 
@@ -37,7 +38,11 @@ def test_times_and_kemeny_match_brute_force(seed):
     section, times = report(case.spec, target=target)["hitting"], exact_times(exact, target)
     pins(section, "expected_time", times[section["start"]])
     assert times[section["start"]] >= max(times.values()) * (1 - 1e-12)
-    pins(section, "kemeny", mp.fsum(exact.pi[y] * exact_times(exact, [y])[0] for y in exact.states))
+    kemeny = mp.fsum(exact.pi[y] * exact_times(exact, [y])[0] for y in exact.states)
+    pins(section, "kemeny", kemeny)
+    if case.study().law.log_pi.min() > -600:
+        sampled = sampled_kemeny(case.study())["kemeny_bounds"]
+        assert sampled["lower"] <= kemeny <= (sampled["upper"] or math.inf)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -54,9 +59,13 @@ def test_the_cube_has_its_closed_forms(d):
     found = report({"type": "cube", "d": d}, target=[0], start=2**d - 1)
     across = 2 * sum(sum(math.comb(d, j) for j in range(k + 1)) / math.comb(d - 1, k) for k in range(d))
     assert found["hitting"]["expected_time"] == pytest.approx(across, rel=1e-8)
+    kemeny = mp.fsum(mp.mpf(math.comb(d, k) * d) / k for k in range(1, d + 1))
     if d < 16:
-        pins(found["hitting"], "kemeny", mp.fsum(mp.mpf(math.comb(d, k) * d) / k for k in range(1, d + 1)))
+        pins(found["hitting"], "kemeny", kemeny)
     else:
+        bounds = found["hitting"]["kemeny_bounds"]
+        assert bounds["lower"] <= kemeny <= bounds["upper"] < 1.3 * bounds["lower"]
+        assert bounds["rigour"] == "probable"
         assert found["hitting"]["kemeny"] is None
         assert [skip["analysis"] for skip in found["skipped"]] == ["hitting.kemeny"]
 
@@ -68,6 +77,8 @@ def test_kemeny_matches_the_eigenvalues_of_a_larger_chain(density, scale):
     np.fill_diagonal(rates, 0)
     values = np.linalg.eigvals(np.diag(rates.sum(axis=1)) - rates)
     truth = (1 / np.delete(values, np.abs(values).argmin())).sum().real / scale
+    sampled = sampled_kemeny(Case(rates * scale, True).study())["kemeny_bounds"]
+    assert sampled["lower"] <= truth <= sampled["upper"]
     assert report({"type": "rates", "matrix": rates * scale})["hitting"]["kemeny"] == pytest.approx(
         truth, rel=1e-9, abs=0
     )

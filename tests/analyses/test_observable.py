@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from mixbound.analyses.observable.correlation import by_iteration
-from mixbound.analyses.observable.moments import moments_of
+from mixbound.analyses.poisson.correlation import by_iteration
+from mixbound.analyses.poisson.moments import moments_of
 from mixbound.core.budget import Budget
 from mixbound.core.errors import InvalidRequest
 from mixbound.engine import run, validate

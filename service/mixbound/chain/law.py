@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mixbound.core.rounding import UNIT
+from mixbound.numerics.elimination import Elimination
 from mixbound.numerics.elimination.wide import LOG_ERROR
 from mixbound.numerics.structure.balance import balanced_weights, normalised
 
@@ -22,6 +23,7 @@ class Law:
 
     log_pi: np.ndarray
     error: float  # Both `log_pi` and, where it does not underflow, `pi` are right to this.
+    factors: Elimination | None = None  # Those that gave it, if they are small enough to keep for another solve.
 
     @classmethod
     def from_log_weights(cls, log_weights: np.ndarray, error: float) -> "Law":

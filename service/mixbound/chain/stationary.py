@@ -2,6 +2,7 @@
 
 import math
 from copy import copy
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -20,6 +21,7 @@ from mixbound.numerics.iteration.sweeps import arrival_shares, relax
 
 _WORST_ERROR = 1e-3  # Past this a law is not worth reporting.
 _LEAST_FLOW = 1e-280  # Iteration works in plain doubles.
+_KEPT_BYTES = 2**26
 _ROUNDS, _SWEEPS = 40, 3
 _BALANCED, _NEARLY_BALANCED = 64 * UNIT, 1e-12  # At the second, a round that gains little is the last.
 _LEAST_FACTOR = 1e-6  # By which one round may lower a weight.
@@ -60,7 +62,8 @@ def law_by_elimination(chain: Chain, plan: Plan, budget: Budget) -> Law:
     leaving[chain.moves.indices[first]] = np.log(chain.moves.data[first]) if logs is None else logs[first]
     log_weights = factors.log_solve(leaving, left=True)
     log_weights[0] = 0.0
-    return Law.from_log_weights(log_weights, factors.log_error(leaving, log_weights) + chain.error)
+    law = Law.from_log_weights(log_weights, factors.log_error(leaving, log_weights) + chain.error)
+    return replace(law, factors=factors) if plan.bytes <= _KEPT_BYTES else law
 
 
 def law_by_iteration(chain: Chain, iteration: Iteration) -> Law:
@@ -88,9 +91,8 @@ def law_by_iteration(chain: Chain, iteration: Iteration) -> Law:
         balanced = imbalance < _BALANCED or _NEARLY_BALANCED > imbalance > before / 4
         if balanced or iteration.products < 2 or not rounds_left:
             break
-        weights *= np.maximum(
-            1 + iteration.solve(backwards, ones, busiest, arriving - 1, max(UNIT / imbalance, 1e-9)), _LEAST_FACTOR
-        )
+        change = iteration.solve(backwards, ones, busiest, arriving - 1, goal=max(UNIT / imbalance, 1e-9))
+        weights *= np.maximum(1 + change, _LEAST_FACTOR)
     noise = 2 * chain.error + 10 * UNIT
     times, error = iteration.passage_times(backwards, arriving, busiest, noise, goal=0.1)
     doubt = (imbalance + 2 * noise) * float(times.max()) * math.exp(error) if error < 1 else math.inf

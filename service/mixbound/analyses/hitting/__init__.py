@@ -9,7 +9,7 @@ from marshmallow.validate import Length
 
 from mixbound.analyses.analysis import Analysis, Options
 from mixbound.analyses.bracket import Bracket
-from mixbound.analyses.hitting.kemeny import kemeny_constant
+from mixbound.analyses.hitting.kemeny import kemeny_entries
 from mixbound.analyses.hitting.passage import Passage, may_miss, passage_times
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain, Label
@@ -71,12 +71,10 @@ def run(study: Study, options: Options) -> HittingSection:
             )
     if options["kemeny"]:
         try:
-            constant = kemeny_constant(study, passage)
+            section |= kemeny_entries(study, passage)
         except (NotApplicable, OutOfTime) as refusal:
             study.skip("hitting.kemeny", str(refusal) or 'The time limit ran out. Raise "time_limit".')
             section |= {"kemeny": None, "kemeny_log10": None}
-        else:
-            section |= constant.entries("kemeny", "kemeny")
     return cast(HittingSection, section)
 
 

@@ -8,9 +8,9 @@ from marshmallow.validate import Range
 
 from mixbound.analyses.analysis import Analysis, Options
 from mixbound.analyses.bracket import Bracket
-from mixbound.analyses.observable.correlation import integrated_covariance
-from mixbound.analyses.observable.moments import Moments, moments_of
 from mixbound.analyses.observable.run_length import run_length
+from mixbound.analyses.poisson.correlation import integrated_covariance
+from mixbound.analyses.poisson.moments import Moments, moments_of
 from mixbound.analyses.spectrum.nonreversible.absolute import closed_study
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain, Property
@@ -86,6 +86,9 @@ def run(study: Study, options: Options) -> ObservableSection:
     try:
         covariance = integrated_covariance(closed, moments)
         time = _autocorrelation(closed.chain, values, moments, covariance)
+        if covariance.has_six_digits and not time.has_six_digits:  # A time near 0 is a difference, and loses digits.
+            covariance &= integrated_covariance(closed, moments, goal=0.0)
+            time = _autocorrelation(closed.chain, values, moments, covariance)
         section |= time.entries("autocorrelation_time", "asymptotic-variance")
         if not time.has_six_digits:
             raise NotApplicable("Fewer than six digits could be proven. See its bounds.")

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mixbound.analyses.bracket import Bracket
 from mixbound.analyses.mixing import steps_to_mix
-from mixbound.analyses.observable.moments import Moments
-from mixbound.analyses.spectrum import slow_mode
+from mixbound.analyses.poisson import least_gap
+from mixbound.analyses.poisson.moments import Moments
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Bound, Quantity, Rigour, Side
 from mixbound.core.errors import NotApplicable, OutOfTime
@@ -19,6 +18,7 @@ from mixbound.core.logarithms import log_sum
 from mixbound.core.rounding import UNIT, exp_or_inf, finite, up
 
 _BURN_IN_SHARE = 0.05  # Of the chance of failure.
+_NEGLIGIBLE = 0.01  # A burn-in this short, against the run, is not worth shortening.
 _LOG_2 = math.log(2)
 
 
@@ -26,7 +26,7 @@ _LOG_2 = math.log(2)
 class Run:
     log_averaged: float
     theorem: str
-    burn_in: Bound | None
+    burn_in: Bound | None = None
 
     @property
     def log_total(self) -> float:
@@ -38,35 +38,25 @@ def run_length(
     study: Study, closed: Study, moments: Moments, covariance: Bracket, error: float, failure: float
 ) -> dict[str, Any]:
     """The shortest run that a theorem allows. `closed` is the study of the closed class."""
-    gap = _gap(closed) if moments.spread > error else None
+    gap = least_gap(closed) if moments.spread > error else None
     failure *= 1 - 4 * UNIT
 
-    def runs(log_failure: float, burn_in: Bound | None) -> list[Run]:
+    def shortest(log_failure: float) -> Run:
         lengths = _from_stationarity(study.chain.discrete, moments, covariance, gap, math.log(error), log_failure)
-        return [Run(length + 1e-9, theorem, burn_in) for length, theorem in lengths]
+        length, theorem = min(lengths)
+        return Run(length + 1e-9, theorem)
 
     # A run from x fails at most 1/π(x) times as often as one from π.
-    found = runs(math.log(failure) + study.law.log_pi.min() - study.law.error, None) if closed is study else []
+    found = [shortest(math.log(failure) + study.law.log_pi.min() - study.law.error)] if closed is study else []
     if gap or not found:
+        run = shortest(math.log(failure * (1 - _BURN_IN_SHARE)))
         try:
-            burn_in = steps_to_mix(study, failure * _BURN_IN_SHARE)
-            found += runs(math.log(failure * (1 - _BURN_IN_SHARE)), burn_in)
+            negligible = _NEGLIGIBLE * math.exp(min(run.log_averaged, 700))
+            found.append(replace(run, burn_in=steps_to_mix(study, failure * _BURN_IN_SHARE, short_enough=negligible)))
         except (NotApplicable, OutOfTime):
             if not found:
                 raise
     return _entries(min(found, key=lambda run: run.log_total), study.chain.discrete, gap)
-
-
-def _gap(study: Study) -> Bound:
-    with suppress(NotApplicable):
-        slow_mode(study)
-    study.settle()
-    gap = study.bounds.lower(Quantity.GAP)
-    if not gap or not gap.value:
-        raise NotApplicable(
-            'It needs a positive lower bound on the gap, and none was found. Try a higher "time_limit".'
-        )
-    return gap
 
 
 def _from_stationarity(

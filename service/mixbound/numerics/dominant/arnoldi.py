@@ -4,7 +4,6 @@ A power spreads the leading eigenvalues apart, so the basis stays short. The ope
 multiple of one unit eigenvector, the *root*, and the runs work modulo that.
 """
 
-import hashlib
 from collections.abc import Iterator
 from typing import cast
 
@@ -13,6 +12,7 @@ from scipy.linalg import lapack
 
 from mixbound.core.budget import Budget
 from mixbound.numerics.blocks import ZEROS, gather, load, store, total
+from mixbound.numerics.chance import generator_for
 from mixbound.numerics.dominant.operator import IN_CACHE, Operator
 from mixbound.numerics.jit import kernel
 
@@ -50,11 +50,9 @@ class Arnoldi:
         if not isinstance(matrix, np.ndarray):
             self._order = np.argsort(-np.diff(matrix.indptr), kind="stable")
             self._rows = _in_fours(matrix.indptr, matrix.indices, matrix.data, self._order)
-        # With the same starts for all chains, some chain's slowest mode would hide from them.
-        digest = hashlib.sha256(b"".join(array.tobytes() for array in self._rows)).digest()
         self._basis[:2] = 0
         self._basis[0, :n] = operator.columns[self._order]
-        self._basis[1, :n] = np.random.default_rng([seed, int.from_bytes(digest)]).standard_normal((n, 2))
+        self._basis[1, :n] = generator_for(seed, *self._rows).standard_normal((n, 2))
         _orthonormalise(self._basis, 1, self._shares)
 
     def rounds(self) -> Iterator[None]:

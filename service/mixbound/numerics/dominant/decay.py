@@ -7,13 +7,13 @@ import numpy as np
 
 from mixbound.core.budget import Budget
 from mixbound.core.rounding import rounding_error
+from mixbound.numerics.chance import generator_for
 from mixbound.numerics.dominant.operator import Operator, frobenius, norm_bound
 
 _MAX_SQUARINGS, _MAX_STEPS = 48, 20_000
 _PROBES = 8
 # A Gaussian row of 8 entries is shorter than 1/_LUCK with probability under 1e-16: a million uses stay under 1e-9.
 _LUCK = 48.0
-_PROBE_STREAM = 1  # The probes must share no random numbers with the solvers that built the matrix that they test.
 _RANGE = 1e100
 
 
@@ -66,7 +66,10 @@ def probed_norms(
     carried on by the next t − s steps, whose norm is already bounded.
     """
     steps, slip = min(int(seconds / probing_cost(operator)), _MAX_STEPS), 2 * operator.product_error / level
-    probes = np.random.default_rng([seed, _PROBE_STREAM]).standard_normal((operator.n, _PROBES))
+    # The solvers found the term of low rank, so the probes must share no random numbers with them.
+    probes = generator_for(seed, operator.rows, operator.times(np.linspace(0, 1, operator.n))).standard_normal(
+        (operator.n, _PROBES)
+    )
     lengths, norms = np.full(steps + 1, frobenius(probes)), np.ones(steps + 1)
     for t in range(steps):
         if not until < norms[t] < _RANGE or not budget.pays_for(probing_cost(operator)):

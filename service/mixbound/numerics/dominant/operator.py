@@ -72,8 +72,8 @@ def frobenius(array: np.ndarray) -> float:
     return math.sqrt(np.vdot(array, array) + array.size * TINY) * (1 + rounding_error(array.size + 4))
 
 
-def norm_bound(matrix: np.ndarray | csr_array) -> float:
+def norm_bound(matrix: np.ndarray) -> float:
     """At least the 2-norm of the entries' magnitudes."""
     sizes, n = abs(matrix), max(matrix.shape)
     by_sums = math.sqrt(sizes.sum(axis=0).max()) * math.sqrt(sizes.sum(axis=1).max()) * (1 + rounding_error(n + 4))
-    return min(by_sums, frobenius(matrix)) if isinstance(matrix, np.ndarray) else by_sums
+    return min(by_sums, frobenius(matrix))

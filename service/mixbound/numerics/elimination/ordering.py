@@ -47,8 +47,11 @@ def undirected(indptr: np.ndarray, heads: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 @kernel
-def minimum_degree(starts: np.ndarray, lists: np.ndarray, max_work: float) -> np.ndarray:
-    """The states in order of elimination, or none once the work must pass `max_work`. Overwrites `lists`."""
+def minimum_degree(starts: np.ndarray, lists: np.ndarray, max_work: float, per_entry: float) -> np.ndarray:
+    """The states in order of elimination, or none once the work must pass `max_work`. Overwrites `lists`.
+
+    Work is counted in multiply-adds, with `per_entry` more for each entry of fill.
+    """
     n = starts.size - 1
     table, by_degree = np.full((n, 11), -1, np.int32), np.full(n + 1, -1, np.int32)
     order, done, hubs = np.empty(n, np.int32), 0, 0
@@ -91,8 +94,8 @@ def minimum_degree(starts: np.ndarray, lists: np.ndarray, max_work: float) -> np
             least = min(least, degree)
         table[pivot, _START], table[pivot, _LENGTH], table[pivot, _SIZE] = used, length, size
         used += length
-        work += (done - first) * float(size) ** 2
-        if work + float(size) ** 3 / 3 > max_work:
+        work += (done - first) * size * (size + per_entry)
+        if work + float(size) ** 2 * (size / 3 + per_entry / 2) > max_work:
             return order[:0]
     return order
 

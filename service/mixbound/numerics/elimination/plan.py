@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from mixbound.numerics.elimination.ordering import minimum_degree, undirected
 from mixbound.numerics.jit import kernel
 
-MAX_BYTES = 2**30
+MAX_BYTES, _MAX_SECONDS = 2**30, 10.0  # The second is about what a dense chain of that size takes.
 _MAX_WIDTH = 512  # Steps in one front, which bounds the time between two looks at the deadline.
 _ALWAYS_DENSE = 48
 _NARROW = 3  # Fill for each state, in the given order, that no other order is worth looking for.
@@ -87,7 +87,7 @@ def plan_elimination(moves: csr_array, seconds: float) -> Plan | None:
         return _small_plan(n)
     if _FILL_ENTRY * moves.nnz / 2 + _STATE * n > seconds:
         return None
-    max_work = min(seconds / _MULTIPLY_ADD, (MAX_BYTES / 24) ** 1.5 / 3)
+    max_work = min(seconds - _STATE * n, _MAX_SECONDS) / _MULTIPLY_ADD
     plan = _dense_plan(n) if moves.nnz > n * n / 4 else _sparse_plan(moves, max_work)
     return plan if plan and plan.cost <= seconds and plan.bytes <= MAX_BYTES else None
 
@@ -107,7 +107,9 @@ _small_plan = cache(_dense_plan)
 def _sparse_plan(moves: csr_array, max_work: float) -> Plan | None:
     starts, neighbours = undirected(moves.indptr, moves.indices)
     narrow = _envelope(starts, neighbours) <= _NARROW * moves.shape[0]
-    order = np.arange(moves.shape[0], dtype=np.int32) if narrow else minimum_degree(starts, neighbours.copy(), max_work)
+    order = np.arange(moves.shape[0], dtype=np.int32)
+    if not narrow:
+        order = minimum_degree(starts, neighbours.copy(), max_work, _FILL_ENTRY / _MULTIPLY_ADD)
     if order.size == 0:
         return None
     order, tree = _postorder(order, _tree(starts, neighbours, order))

@@ -6,36 +6,39 @@ from collections.abc import Callable
 import numpy as np
 
 from mixbound.analyses.bracket import Bracket
-from mixbound.analyses.observable.moments import Moments
+from mixbound.analyses.poisson.moments import Moments
 from mixbound.analyses.study import Study
 from mixbound.chain.stationary import grounded_at
 from mixbound.core.errors import NotApplicable
 from mixbound.core.logarithms import log_sizes
 from mixbound.core.rounding import TINY, UNIT, rounding_error
-from mixbound.numerics.elimination import Plan
+from mixbound.numerics.elimination import Elimination
 from mixbound.numerics.iteration import Iteration, by_best_method, residual, squared_drops
 
-_EXACT_ENOUGH, _ITERATED_ERROR = 1e-10, 2e-8
+_ENOUGH = 2e-8
 _PLAIN_RANGE = 1e100
 _LOG_ROUNDINGS = 3000  # A few of a logarithm as large as a double's can be.
 
 
-def integrated_covariance(study: Study, moments: Moments) -> Bracket:
-    """For an irreducible chain."""
+def integrated_covariance(study: Study, moments: Moments, goal: float = _ENOUGH) -> Bracket:
+    """For an irreducible chain. An error under `goal` is not worth reducing."""
     if not moments.spread:
         raise NotApplicable("The function is constant wherever π > 0, so it has no autocorrelation.")
+    kept = study.law.factors
+    if kept and (covariance := by_elimination(study, moments, kept, goal)).error < 10 * goal:
+        return covariance
+    heaviest = study.law.log_pi.argmax(0, keepdims=True)  # With this state grounded, the least cancels.
     return by_best_method(
         study.chain.moves,
         study.budget,
-        lambda plan: by_elimination(study, moments, plan),
-        lambda iteration: by_iteration(study, moments, iteration),
+        lambda plan: by_elimination(study, moments, grounded_at(study.chain, heaviest, plan, study.budget), goal),
+        lambda iteration: by_iteration(study, moments, iteration, goal),
     )
 
 
-def by_elimination(study: Study, moments: Moments, plan: Plan) -> Bracket:
+def by_elimination(study: Study, moments: Moments, factors: Elimination, goal: float) -> Bracket:
     """Solve for the positive and negative parts of f apart, so that only the last step subtracts."""
     log_pi, f = study.law.log_pi, moments.centred
-    factors = grounded_at(study.chain, log_pi.argmax(0, keepdims=True), plan, study.budget)
     parts = np.column_stack([log_sizes(f.clip(min=0)), log_sizes(f.clip(max=0)), np.full(f.size, moments.log_offset)])
     solved = factors.log_solve(parts)
     error = moments.error + 2 * factors.log_error(parts, solved)
@@ -43,20 +46,20 @@ def by_elimination(study: Study, moments: Moments, plan: Plan) -> Bracket:
     like, unlike = (Bracket.of_sum(forms[:, [0, 1], others], error) for others in ([0, 1], [1, 0]))
     offset = Bracket(high=Bracket.of_sum(forms[:, [0, 1, 2, 2, 2], [2, 2, 0, 1, 2]], error).high)
     covariance = (like + offset) - (unlike + offset)
-    if covariance.error <= _EXACT_ENOUGH:
+    if covariance.error <= goal:
         return covariance
     # The parts cancel when f is blind to the slowest modes. Then a residual does better.
     return covariance & _by_energy(study, moments, factors.solve, lambda b: factors.solve(b) * math.exp(factors.error))
 
 
-def by_iteration(study: Study, moments: Moments, iteration: Iteration) -> Bracket:
+def by_iteration(study: Study, moments: Moments, iteration: Iteration, goal: float = _ENOUGH) -> Bracket:
     chain, ground = study.chain, study.law.log_pi.argmax(0, keepdims=True)
     times, error = iteration.passage_times(chain.moves, chain.exits, ground, chain.error, goal=0.1)
     if error > 1:
         return Bracket()
     # Relative to S, a residual r moves its root by at most about r·√(time·exit rate)/deviation.
     deviation = math.exp(moments.log_variance / 2 - math.log(moments.spread))
-    enough = _ITERATED_ERROR * deviation / math.sqrt(float(times.max()) * float(chain.exits.max()) + 1)
+    enough = goal * deviation / math.sqrt(float(times.max()) * float(chain.exits.max()) + 1)
     return _by_energy(
         study,
         moments,
