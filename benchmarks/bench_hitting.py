@@ -15,7 +15,7 @@ from benchmarks.graphs import graph, walk, weights
 from benchmarks.harness import table, target, timed
 from mixbound import sources
 from mixbound.analyses import RULES
-from mixbound.analyses.spectrum.nonreversible import bound_nonreversible_absolute_gap
+from mixbound.analyses.spectrum.nonreversible.recurrent import RateSearch
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Quantity
 from mixbound.core.budget import Budget
@@ -46,8 +46,9 @@ def study_of(matrix: csr_array | np.ndarray) -> Study:
 
 
 def absolute_gap(matrix: csr_array) -> float | None:
+    """From the matrix, with π. A report also finds the Poincaré gap, which is another job."""
     study = study_of(matrix)
-    bound_nonreversible_absolute_gap(study)
+    RateSearch(study).run()
     return study.bounds.value(Quantity.ABSOLUTE_GAP)
 
 

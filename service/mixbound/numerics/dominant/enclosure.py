@@ -68,6 +68,7 @@ class Enclosure:
 class Encloser:
     def __init__(self, operator: Operator, level: Level, seed: int, budget: Budget) -> None:
         self.operator, self.level, self.seed, self.budget = operator, level, seed, budget
+        self._most_tried = 0  # Pairs set apart. As many again would give the same discs.
         self.patience = max(1.0, budget.time_limit / DEFAULT_TIME_LIMIT)
 
     def attempts(self, settles: Callable[[Arnoldi], bool] | None = None) -> Iterator[Enclosure]:
@@ -84,7 +85,7 @@ class Encloser:
                     return
                 # More steps set more eigenvalues apart, and so shorten the probing.
                 yield from self._leading(converged_pairs(arnoldi), math.inf if arnoldi.finished else 4 * arnoldi.spent)
-        scale = 1.0
+        scale, self._most_tried = 1.0, 0
         if budget.pays_for(all_pairs_cost(n)):
             budget.check()
             matrix = operator.dense()[0]
@@ -103,13 +104,14 @@ class Encloser:
 
     def _leading(self, pairs: Pairs, seconds: float) -> Iterator[Enclosure]:
         """Nothing, if the rest would have to be probed for longer than `seconds`."""
-        if pairs.values.size > 1 and (count := pairs.cut(level := self.level(pairs.values))):
+        if pairs.values.size > 1 and (count := pairs.cut(level := self.level(pairs.values))) > self._most_tried:
             below = float(abs(pairs.values[count]))
             # If the rest reaches past the level it blurs the answer, but the discs still bound it on one side.
             ceiling = level if below < level else float(abs(pairs.values[count - 1]))
             circle = ceiling - 0.05 * (ceiling - below)
             cost = probes_needed(below / circle) * probing_cost(self.operator)
             if self._squares(cost) or cost <= min(seconds, self.patience * _PROBING_SECONDS, self.budget.allowance / 2):
+                self._most_tried = count
                 yield from self._discs(pairs.first(count), circle, cost)
 
     def _discs(self, pairs: Pairs, circle: float, probing: float = 0.0) -> Iterator[Enclosure]:

@@ -11,7 +11,7 @@ from mixbound.core.budget import Budget
 from mixbound.numerics.dominant.arnoldi import Arnoldi
 
 _WORST_CONDITION = 1e6
-_MAX_PAIRS = 12
+_MAX_PAIRS, _NEARLY = 12, 1e-7  # The second is a residual, against the leading value.
 _SPARE = 4  # ARPACK is surer of the eigenvalues that are not the last that it seeks.
 _APART = 1e-6  # Moduli closer than this are kept or dropped together.
 
@@ -60,7 +60,9 @@ def converged_pairs(arnoldi: Arnoldi) -> Pairs:
     The right vectors stand in for the left ones too. That sets the same eigenvalues apart, but in wider discs.
     """
     ritz, _, weights = arnoldi.ritz(0)
-    vectors, quotients, residuals = arnoldi.lifted(weights[:, ritz.imag >= 0][:, :_MAX_PAIRS])
+    weights = weights[:, ritz.imag >= 0]
+    nearly = np.abs(arnoldi.hessenberg(0)[-1, -1] * weights[-1]) < _NEARLY * abs(ritz[0])
+    vectors, quotients, residuals = arnoldi.lifted(weights[:, : min(nearly.cumprod().sum() + 1, _MAX_PAIRS)])
     values, columns = [], []
     for value, vector, residual in zip(quotients, vectors.T, residuals, strict=True):
         if value.imag == 0:

@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 
 from mixbound.analyses.spectrum.absolute import bound_reversible_absolute_gap
+from mixbound.analyses.spectrum.gap import slow_mode
 from mixbound.analyses.spectrum.nonreversible.forms import power_chain
 from mixbound.analyses.spectrum.nonreversible.recurrent import RATE, RateSearch
 from mixbound.analyses.spectrum.nonreversible.transient import escape_rate
@@ -35,6 +36,8 @@ def closed_study(study: Study) -> Study:
 
 
 def _search(study: Study) -> int:
+    with suppress(NotApplicable):
+        slow_mode(study)  # It shows whether the chain is stiff, and the mixing time will want it.
     search = RateSearch(study)
     search.run()
     return search.near_period

@@ -66,7 +66,7 @@ def green_operator(study: Study) -> tuple[Operator, float]:
     if n > _MAX_GREEN:
         raise NotApplicable(f"The chain has more than {_MAX_GREEN:,} states.")
     factors = grounded_at(chain, law.log_pi.argmax(0, keepdims=True), None, budget)
-    if not budget.pays_for(n * factors.plan.solve_cost / 2 + 6e-8 * n * n):
+    if not budget.pays_for(n * factors.plan.solve_cost + 6e-8 * n * n):
         raise NotApplicable('Inverting the chain would take too long. Raise "time_limit".')
     logs = factors.log_solve(np.where(np.eye(n, dtype=bool), 0.0, -np.inf))
     error = 2 * factors.log_error(logs, law.log_pi) + 4 * law.error + rounding_error(4 * n + 16)

@@ -10,7 +10,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from mixbound.analyses.spectrum.gap import slow_mode
 from mixbound.analyses.spectrum.nonreversible.forms import clock, green_operator, step_operator
 from mixbound.analyses.spectrum.nonreversible.rational import exact_absolute_gap
 from mixbound.analyses.study import Study
@@ -45,15 +44,13 @@ class RateSearch:
 
     def run(self) -> None:
         self._by_trace()
-        gap = self.study.bounds.upper(Quantity.GAP)  # It is not worth finding for this.
+        self._by_holding()
+        gap = self.study.bounds.upper(Quantity.GAP)
         inverse_first = gap and gap.value < _STIFF * self.clock and self.slope > 1e-3 * self.sine
         for search in (self._by_inverse, self._by_steps) if inverse_first else (self._by_steps, self._by_inverse):
             if not self.pinned:
                 with suppress(NotApplicable):
                     search()
-        if not self.pinned:
-            with suppress(NotApplicable):
-                self._by_holding()
         lower, upper = self.study.bounds.lower(RATE), self.study.bounds.upper(RATE)
         if lower and upper and not self.pinned and upper.value < (1 + 2 * ONE_PERCENT) * lower.value:
             with suppress(NotApplicable):
@@ -71,7 +68,6 @@ class RateSearch:
 
     def _by_holding(self) -> None:
         """1 − |λ|² is at least twice the least holding probability times Re ν, which is at least the gap."""
-        slow_mode(self.study)
         if self.chain.discrete and (gap := self.study.bounds.lower(Quantity.GAP)):
             loss = min(down(2 * self.holding * gap.value), 1.0)
             self._add(Side.LOWER, down(loss / (1 + math.sqrt(1 - loss))), "holding-disc", gap.rigour is Rigour.PROBABLE)
