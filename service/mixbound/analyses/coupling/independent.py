@@ -17,7 +17,7 @@ from mixbound.core.rounding import UNIT, rounding_error
 from mixbound.numerics.elimination import eliminate
 
 _FEW_STATES = 16  # Up to here elimination is the cheaper method.
-_MAX_STATES = 3000  # The iteration keeps ten numbers per pair.
+_MAX_STATES = 3000  # The iteration keeps about seven numbers per pair.
 _MAX_RESIDUAL = SIX_DIGITS / 2
 _PAIR_MOVE_COST = 1.5e-7
 
@@ -80,34 +80,35 @@ def _pair_moves(chain: Chain) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def by_iteration(study: Study) -> Times:
     """Solve without forming the pairs' moves. If lo ≤ (I − P⊗P)h ≤ hi off the diagonal, the times are h/hi to h/lo."""
+    from scipy.spatial.distance import squareform  # Between a symmetric matrix and its triangle. It is slow to import.
+
     chain, budget, n = study.chain, study.budget, study.chain.n
     sparse = step_matrix(chain)
     dense = sparse.nnz > n * n / 12
     matrix = sparse.toarray() if dense else sparse
-    product = n * (6e-11 * n * n if dense else 6e-10 * sparse.nnz) + 1e-8 * n * n + 3e-5
+    product = n * (6e-11 * n * n if dense else 4e-10 * sparse.nnz) + 4e-9 * n * n + 2e-5
 
-    def fall(flat: np.ndarray) -> np.ndarray:
+    def fall(times: np.ndarray) -> np.ndarray:
         budget.spend(2 * product)
         budget.check()
-        times = flat.reshape(n, n)
-        one_moved = matrix @ times
-        change = times - (matrix @ one_moved.T if chain.discrete else (one_moved + one_moved.T) / 2)
-        change = (change + change.T) / 2  # Rounding must not break the symmetry that the line above relies on.
-        np.fill_diagonal(change, 0)
-        return change.ravel()
+        one_moved = matrix @ squareform(times)
+        both = matrix @ one_moved.T if chain.discrete else (one_moved + one_moved.T) / 2
+        return times - squareform(both, checks=False)
 
-    apart = (1 - np.eye(n)).ravel()
     rounds = min(int(budget.allowance / (8 * product)), 50 * n)
     if rounds < 5:
         raise NotApplicable("Too few iterations fit the time limit.")
-    operator = LinearOperator((n * n, n * n), fall, dtype=np.float64)
+    # Each pair is scaled by its chance of moving at all.
+    exits = 1 - sparse.diagonal()
+    scale = 1 / squareform(exits + exits[:, None] - chain.discrete * np.outer(exits, exits), checks=False).clip(UNIT)
+    operator = LinearOperator((scale.size,) * 2, lambda scaled: fall(scale * scaled), dtype=np.float64)
     with np.errstate(all="ignore"):  # A breakdown fails the test below.
-        times = bicgstab(operator, apart, rtol=1e-11, maxiter=rounds)[0].reshape(n, n)
-        times = (times + times.T) / 2
-        residual = np.abs(fall(times.ravel()) - apart).max()
+        # No entry of the residual is larger than its length.
+        times = scale * bicgstab(operator, np.ones(scale.size), rtol=0, atol=_MAX_RESIDUAL / 2, maxiter=rounds)[0]
+        residual = np.abs(fall(times) - 1).max()
         residual += 6 * (chain.error + chain.holding_slack + rounding_error(chain.max_degree + 4)) * np.abs(times).max()
     if not residual <= _MAX_RESIDUAL:
         raise NotApplicable("The iteration did not converge.")
     unit = 0.0 if chain.discrete else math.log(2) + math.log(uniform_rate(chain))
     # Pairs that have met are left at 1 step, which no other pair is below.
-    return np.log(times.ravel().clip(1)) - unit, 2 * residual + 4 * UNIT * (abs(unit) + 64)
+    return np.log(squareform(times).ravel().clip(1)) - unit, 2 * residual + 4 * UNIT * (abs(unit) + 64)

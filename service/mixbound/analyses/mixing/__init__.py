@@ -10,12 +10,12 @@ from marshmallow.validate import Range
 from mixbound.analyses.analysis import Analysis, Options
 from mixbound.analyses.mixing.curve import CurvePoint, curve
 from mixbound.analyses.mixing.rules import RULES
-from mixbound.analyses.mixing.time_to_mix import TimeToMix, steps_to_mix, worst_case, worst_so_far
-from mixbound.analyses.study import DEFAULT_EPSILON, Study
+from mixbound.analyses.mixing.time_to_mix import EXACT_UP_TO, TimeToMix
+from mixbound.analyses.study import DEFAULT_EPSILON, Study, shared
 from mixbound.chain import Chain, Label, Property
 from mixbound.core.bounds import Bound, Quantity, Side, exactly
 from mixbound.core.combiner import Interval
-from mixbound.core.errors import OutOfTime
+from mixbound.core.errors import NotApplicable, OutOfTime
 from mixbound.core.schema import Number, StateName, StrictSchema, about
 
 __all__ = ["ANALYSIS", "MixingSection", "steps_to_mix"]
@@ -55,10 +55,10 @@ def resolve(chain: Chain, options: Options) -> Options:
 def run(study: Study, options: Options) -> MixingSection:
     chain, start = study.chain, options["start"]
     chain.require(Property.ONE_CLOSED_CLASS)
-    worst = worst_so_far(study)
+    worst = _worst_so_far(study)
     if chain.n > 1 and chain.period == 1:
         with suppress(OutOfTime):
-            worst_case(study)
+            _worst_case(study)
     timing, followed, points = worst, start, []
     if start is None and chain.n > _CURVE_OF_ALL:
         followed = worst.slowest or 0
@@ -75,6 +75,42 @@ def run(study: Study, options: Options) -> MixingSection:
         curve_start=_label(chain, followed),
         curve=points,
     )
+
+
+@shared
+def _worst_so_far(study: Study) -> TimeToMix:
+    """Kept apart from the search, so that a deadline does not take it along."""
+    return TimeToMix(study, study.epsilon, None, study.bounds)
+
+
+@shared
+def _worst_case(study: Study) -> TimeToMix:
+    """Add the mixing time's bounds to the study."""
+    return _worst_so_far(study).run()
+
+
+def steps_to_mix(study: Study, epsilon: float, start: int | None = None, short_enough: float = 0) -> Bound:
+    """An upper bound on the time to come within `epsilon` of π, from the state at `start` or else from any.
+
+    It is a whole number in discrete time. Raises `NotApplicable` if there is none. On a large chain, no walk is
+    followed to improve on a bound that is `short_enough`.
+    """
+    if study.chain.n == 1:
+        return Bound(Quantity.MIXING_TIME, Side.UPPER, 0, "one-state")
+    study.chain.require(Property.APERIODIC)
+    headline = start is None and epsilon == study.epsilon
+    timing = _worst_so_far(study) if headline else TimeToMix(study, min(epsilon, 0.49), start, Combiner())
+    if study.chain.n > EXACT_UP_TO:
+        timing.apply_theorems()
+    if study.chain.n <= EXACT_UP_TO or timing.upper > short_enough:
+        timing = _worst_case(study) if headline else timing.run()
+    if bound := timing.bounds.upper(timing.quantity):
+        return bound
+    if start is not None:
+        return steps_to_mix(study, epsilon)
+    if timing.lower > 1e100:
+        raise NotApplicable("The mixing time is over 1e100, and no upper bound on it was found.")
+    raise NotApplicable('No upper bound on the mixing time was found. Raise "time_limit", or add "laziness".')
 
 
 def _from_start(study: Study, start: int) -> TimeToMix:

@@ -17,15 +17,14 @@ from mixbound.analyses.mixing.random_functions import random_function_bounds
 from mixbound.analyses.mixing.starts import diameter_bound, likely_slowest
 from mixbound.analyses.spectrum import bound_absolute_gap
 from mixbound.analyses.spectrum.nonreversible import nonreversible_section
-from mixbound.analyses.study import Study, shared
-from mixbound.chain import Property
-from mixbound.core.bounds import Bound, Quantity, Side
+from mixbound.analyses.study import Study
+from mixbound.core.bounds import Quantity, Side
 from mixbound.core.combiner import ONE_PERCENT, SIX_DIGITS, Combiner
 from mixbound.core.errors import NotApplicable
 from mixbound.core.rounding import HUGE, up
 
 _SMALL = 100  # Up to here squaring costs less than choosing a method.
-_EXACT = 4096  # Up to here the exact time is worth the whole time limit.
+EXACT_UP_TO = 4096  # Up to here the exact time is worth the whole time limit.
 # Past that, one more method is worth a share of the time limit that grows with the ratio of the two bounds.
 _GLANCE, _LOOSE, _VERY_LOOSE = 1 / 120, 1 / 10, 1 / 4
 _CLOSE_RATIO, _LOOSE_RATIO = 1.5, 4.0
@@ -85,7 +84,7 @@ class TimeToMix:
         study = self.study
         with suppress(NotApplicable):
             bound_absolute_gap(study)
-        if not study.chain.reversible and study.chain.n > _EXACT:
+        if not study.chain.reversible and study.chain.n > EXACT_UP_TO:
             with suppress(NotApplicable):
                 nonreversible_section(study)
         study.settle()
@@ -95,7 +94,7 @@ class TimeToMix:
 
     def _try_methods(self) -> None:
         study, chain, budget = self.study, self.study.chain, self.study.budget
-        needed = chain.n <= _EXACT or self.start is not None or self.upper == math.inf
+        needed = chain.n <= EXACT_UP_TO or self.start is not None or self.upper == math.inf
         seconds = budget.allowance if needed else min(budget.allowance, budget.time_limit * _LOOSE)
         self.slowest = likely_slowest(study)[0] if self.start is None else self.start
         # A reversible chain's gap already says roughly how long it takes.
@@ -151,7 +150,7 @@ class TimeToMix:
             if start in self._probed or walk_cost(study, 1.3 * self.lower) > left:
                 continue
             expected = self.lower if self._probed else self._guess()
-            stepping = Stepping(study, 1.5 * left, self.epsilon, expected)
+            stepping = Stepping(study, left, self.epsilon, expected)
             try:
                 self._follow(Bisection(stepping, self.epsilon), start, everything=self.start is not None)
             except NotApplicable:
@@ -213,40 +212,3 @@ class TimeToMix:
             if upper.value <= lower.value * (1 + SIX_DIGITS):
                 total = lower.value + upper.value
                 self.bounds.estimate(self.quantity, total // 2 if self.study.chain.discrete else total / 2)
-
-
-@shared
-def worst_so_far(study: Study) -> TimeToMix:
-    """Kept apart from the search, so that a deadline does not take it along."""
-    return TimeToMix(study, study.epsilon, None, study.bounds)
-
-
-@shared
-def worst_case(study: Study) -> TimeToMix:
-    """Add the mixing time's bounds to the study."""
-    study.chain.require(Property.SEVERAL_STATES, Property.APERIODIC)
-    return worst_so_far(study).run()
-
-
-def steps_to_mix(study: Study, epsilon: float, start: int | None = None, short_enough: float = 0) -> Bound:
-    """An upper bound on the time to come within `epsilon` of π, from the state at `start` or else from any.
-
-    It is a whole number in discrete time. Raises `NotApplicable` if there is none. On a large chain, no walk is
-    followed to improve on a bound that is `short_enough`.
-    """
-    if study.chain.n == 1:
-        return Bound(Quantity.MIXING_TIME, Side.UPPER, 0, "one-state")
-    study.chain.require(Property.APERIODIC)
-    headline = start is None and epsilon == study.epsilon
-    timing = worst_so_far(study) if headline else TimeToMix(study, min(epsilon, 0.49), start, Combiner())
-    if study.chain.n > _EXACT:
-        timing.apply_theorems()
-    if study.chain.n <= _EXACT or timing.upper > short_enough:
-        timing = worst_case(study) if headline else timing.run()
-    if bound := timing.bounds.upper(timing.quantity):
-        return bound
-    if start is not None:
-        return steps_to_mix(study, epsilon)
-    if timing.lower > 1e100:
-        raise NotApplicable("The mixing time is over 1e100, and no upper bound on it was found.")
-    raise NotApplicable('No upper bound on the mixing time was found. Raise "time_limit", or add "laziness".')

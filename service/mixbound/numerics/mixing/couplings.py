@@ -4,6 +4,7 @@ import numpy as np
 
 from mixbound.numerics.jit import kernel
 
+_ONE = np.uint64(1)
 _FEW = 16  # Shared neighbours are looked for only among this many: through a hub the search would be cubic.
 
 
@@ -114,17 +115,20 @@ def least_contraction(
     """
     least, worst_x, worst_y = np.inf, -1, -1
     own = np.empty(_room_for_pairs(indptr)[2].size)
+    hint = np.zeros(1, np.uint64)  # In a product of graphs, each partner is about as far down its list as the last.
 
     def pair_nearby(mass: float, state: int, but: int) -> float:
         """Pair `mass` with what is spare at the neighbours of `state`, and return what is left of it."""
-        slot, end = np.uint64(around[state]), np.uint64(around[state + 1])
-        while slot < end and mass > 0:
+        first, end = np.uint64(around[state]), np.uint64(around[state + 1])
+        slot, left = min(first + hint[0], end - _ONE), end - first
+        while left and mass > 0:
             near = np.uint32(beside[slot])
             if spare[near] > 0 and near != but:
                 paired = min(mass, spare[near])
                 mass -= paired
                 spare[near] -= paired
-            slot += np.uint64(1)
+                hint[0] = max(slot - first, _ONE) - _ONE
+            slot, left = slot + _ONE if slot + _ONE < end else first, left - _ONE
         return mass
 
     for x in range(first, stop):

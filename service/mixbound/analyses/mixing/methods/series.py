@@ -20,6 +20,10 @@ class Series:
     rounding: float  # Of a computed law in ℓ₁, or of a computed function as a share of its largest entry.
     chebyshev: bool = False
 
+    @property
+    def error(self) -> float:
+        return self.drift + self.rounding
+
 
 def power_count(steps: float, discrete: bool) -> float:
     return steps + 1 if discrete else steps + 10 * math.sqrt(steps) + 30
@@ -46,6 +50,7 @@ def chebyshev_count(jumps: float, tail: float) -> float:
     return nats / 3 + math.sqrt(nats**2 / 9 + 2 * nats * jumps) + 2
 
 
+@shared
 def jump_chance(study: Study) -> float:
     """The least w for which one step is (1 − w)I + wX, with X a chain."""
     return min(1.0, uniform_rate(study.chain)) if study.chain.discrete else 1.0

@@ -126,7 +126,7 @@ class SlowModes(Evolution):
         self._lead, self._lead_error = 0, 0.0
         if level is not None:
             means, series = stepping.expect(means, 1 << level)
-            self._lead, self._lead_error = 1 << level, series.drift + series.rounding
+            self._lead, self._lead_error = 1 << level, series.error
         self._functions, self._sizes = means[:, :-2], means[:, -2:]
 
     def _laplacian(self) -> tuple[csr_array, float]:

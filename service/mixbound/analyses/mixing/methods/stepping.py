@@ -16,6 +16,7 @@ from mixbound.numerics.mixing.distances import largest_l2
 from mixbound.numerics.mixing.steps import add_terms
 
 _CHUNK_SECONDS = 0.1
+_FEW_STEPS = 20  # No Chebyshev series is shorter.
 _TYPICAL_TAIL = 1e-12
 _TOLERANCE, _LAW_TAIL = 1e-4, 1e-4  # Of ε, for the rounding of a law; and of that, for the terms that are left out.
 _FUNCTION_TAIL = 0.1
@@ -26,9 +27,10 @@ def step_cost(chain: Chain, width: int = 1) -> float:
     """Modelled seconds for one step of that many vectors."""
     size = chain.moves.nnz + 2 * chain.n
     if width == 1:
-        return 0.8e-9 * size
-    cached = chain.n * min(width, Stepping.block) < 2**16
-    return (0.12e-9 if cached else 0.19e-9) * size * (width + 12 * math.ceil(width / Stepping.block))
+        return (0.8e-9 if chain.n < 2**19 else 1.1e-9) * size
+    entries = chain.n * min(width, Stepping.block)  # They outgrow one cache after another.
+    lane = 0.12e-9 if entries < 2**16 else 0.2e-9 if entries < 2**22 else 0.35e-9
+    return lane * size * (width + 12 * math.ceil(width / Stepping.block))
 
 
 def walk_cost(study: Study, time: float, width: int = 1) -> float:
@@ -100,11 +102,12 @@ class Stepping(Evolution):
 
     def _follow(self, walks: Walks, apart: int, count: int) -> list[Walks]:
         """The walks at up to `count` later times, evenly `apart`."""
-        magnified = largest_l2(walks.laws, self.pi) + 1 if series.allows_chebyshev(self._study) else math.inf
+        may_pay = apart * count > _FEW_STEPS and series.allows_chebyshev(self._study)
+        magnified = largest_l2(walks.laws, self.pi) + 1 if may_pay else math.inf
         chosen = self._choose(apart, count, walks.starts.size, magnified, self._tolerance, _LAW_TAIL)
         laws = self._apply(chosen, walks.laws.T, forward=True)
         return [
-            self.moved(walks, apart * k, law.T.copy(), chosen.drift + chosen.rounding) for k, law in enumerate(laws, 1)
+            self.moved(walks, apart * k, np.ascontiguousarray(law.T), chosen.error) for k, law in enumerate(laws, 1)
         ]
 
     def _choose(
