@@ -156,6 +156,16 @@ def test_a_one_way_ring_is_timed_by_its_rotating_mode(continuous):
     assert distances(step, math.ceil(lower) - 1).max() > 0.25 >= distances(step, int(1.6 * lower)).max()
 
 
+def test_a_start_that_avoids_a_light_trap_is_timed_however_slow_the_trap():
+    n = 3000
+    edges = [[x, (factor * x + 1) % n] for x in range(n) for factor in (1, 6, 11)]
+    edges = sorted(map(list, {tuple(sorted(edge)) for edge in edges}))
+    plain = report({"type": "graph", "edges": edges}, time_limit=1, start=0)
+    trapped = report({"type": "graph", "edges": [*edges, [0, n, 1e-30], [n, n, 1e-6]]}, time_limit=1, start=0)
+    assert trapped["mixing_time"]["lower"] > 1e20
+    assert 1 < plain["mixing"]["from_start"]["value"] == trapped["mixing"]["from_start"]["value"]
+
+
 def test_a_large_star_gets_its_exact_time():
     star = {"type": "graph", "edges": [[0, leaf] for leaf in range(1, 5000)], "laziness": 0.5}
     assert report(star, epsilon=0.1, time_limit=1)["mixing_time"]["value"] == 4  # A leaf holds on for 2⁻ᵗ.

@@ -14,7 +14,7 @@ from mixbound.analyses.mixing.time_to_mix import EXACT_UP_TO, TimeToMix
 from mixbound.analyses.study import DEFAULT_EPSILON, Study, shared
 from mixbound.chain import Chain, Label, Property
 from mixbound.core.bounds import Bound, Quantity, Side, exactly
-from mixbound.core.combiner import Interval
+from mixbound.core.combiner import Combiner, Interval
 from mixbound.core.errors import NotApplicable, OutOfTime
 from mixbound.core.schema import Number, StateName, StrictSchema, about
 

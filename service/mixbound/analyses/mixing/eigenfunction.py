@@ -14,13 +14,13 @@ from mixbound.core.bounds import Bound, Quantity, Side
 from mixbound.core.rounding import UNIT, rounding_error, up
 from mixbound.numerics.elimination import plan_elimination
 
-_ELIMINATIONS, _PER_STATE = 10, 4e-6  # What the eigenvectors cost.
+_ELIMINATIONS, _PER_STATE = 30, 2e-6  # What the eigenvectors cost. SciPy factorises in an order of its own.
 
 
 def eigenfunction_bounds(study: Study, epsilon: float, seconds: float) -> Iterator[Bound]:
     """From the eigenvectors of P − I, or of the generator, that are nearest 0. They need no proof of their own."""
     chain, gap = study.chain, study.bounds.upper(Quantity.GAP)
-    plan = plan_elimination(chain.moves, (seconds - _PER_STATE * chain.n) / _ELIMINATIONS)
+    plan = gap and plan_elimination(chain.moves, (seconds - _PER_STATE * chain.n) / _ELIMINATIONS)
     if not (gap and plan and study.budget.pays_for(_ELIMINATIONS * plan.cost + _PER_STATE * chain.n)):
         return
     generator = csc_array(chain.moves - diags_array(chain.exits))

@@ -50,6 +50,8 @@ def random_function_bounds(
     for look in count(1):
         for k, block in enumerate(functions):  # Each by itself, so that the blocks stay independent.
             size = _size(block)
+            if errors[k] > min(size, epsilon):  # Only rounding is left.
+                return
             functions[k], series = stepping.expect(block, later - ticks, _TOLERANCE * epsilon / size)
             errors[k] = errors[k] * (1 + series.drift) + series.rounding * size
             drift += series.drift * (1 + drift)
@@ -57,7 +59,7 @@ def random_function_bounds(
         norms = _norms(functions, max(errors), chance)
         if symmetric and blocks == 2:
             norms = np.fmin(norms, _split_norms(functions, root, gaussians, max(errors), chance))
-        ticks, later = later, int(later * _LATER) + 1
+        ticks, later = later, max(later + 1, int(later * _LATER))
         time = min(_times(study, stepping.time(ticks), norms, weights, drift, epsilon), default=math.inf)
         yield Bound(Quantity.MIXING_TIME, Side.UPPER, time, "mixing-random", Rigour.PROBABLE), int(norms.argmax())
         if _WORTHWHILE * best < time or min(time, upper) <= stepping.time(later):

@@ -80,7 +80,7 @@ class TimeToMix:
         return self
 
     def apply_theorems(self) -> None:
-        """Those that need the gaps at most, and follow no walk."""
+        """The bounds that follow no walk."""
         study = self.study
         with suppress(NotApplicable):
             bound_absolute_gap(study)
@@ -100,8 +100,9 @@ class TimeToMix:
         # A reversible chain's gap already says roughly how long it takes.
         longer = 0 if chain.reversible else product_cost(chain.n)
         glance = min(max(_FIRST_STEPS * step_cost(chain), longer), budget.time_limit * _GLANCE)
-        seen = self.start is None and 2 * walk_cost(study, self._guess()) < glance and self._probe(glance)
-        guess = self.lower if seen else self._guess()
+        hopeful = self.start is not None or 2 * walk_cost(study, self._guess()) < glance
+        seen_to_mix = hopeful and self._probe(glance)
+        guess = self.lower if seen_to_mix else self._guess()
         for method in methods(study, self.epsilon, self.start, self.lower, guess, seconds):
             if not self.pinned() and budget.affords(method.cost):
                 with suppress(NotApplicable):
@@ -149,7 +150,8 @@ class TimeToMix:
             left = min(seconds, study.budget.time_limit * _GLANCE) - spent if spent else seconds
             if start in self._probed or walk_cost(study, 1.3 * self.lower) > left:
                 continue
-            expected = self.lower if self._probed else self._guess()
+            # A good start may mix long before the gap would have it.
+            expected = self.lower if self._probed or 1.3 * walk_cost(study, self._guess()) > left else self._guess()
             stepping = Stepping(study, left, self.epsilon, expected)
             try:
                 self._follow(Bisection(stepping, self.epsilon), start, everything=self.start is not None)

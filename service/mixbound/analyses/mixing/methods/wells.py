@@ -99,7 +99,7 @@ class Wells(Squaring):
             apart = up(np.abs(walks.laws[:, None] - walks.laws).sum(axis=2).max() / 2 + 2 * walks.error)
             if apart < 1 and epsilon > TINY:
                 nats = math.log(up((walks.furthest + walks.error) / epsilon))
-                least = min(least, self.time(walks.ticks) * (1 + math.ceil(up(nats / -math.log(apart)))))
+                least = min(least, float(self.time(walks.ticks)) * (1 + math.ceil(up(nats / -math.log(apart)))))
         return [Bound(quantity, Side.UPPER, time_above(self.chain, least), self.theorem)]
 
     def worst_distance(self, ticks: int) -> float:
