@@ -220,6 +220,7 @@ def test_three_edges_are_not_taken_for_a_matrix(given):
         ("id,time,state\n1,1,3\n1,2,4\n2,1,4\n2,2,3\n", '"layout"'),
         ("state\nwet\nNA\nwet\ndry\n", "Line 3 holds 'NA'"),
         ("date,state\n", "no rows"),
+        ("1 2 3\n2 1\x045\n", "Line 2 has the control"),
         ("", "empty"),
     ],
 )

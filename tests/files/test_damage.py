@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import random
 import tracemalloc
 import zipfile
@@ -11,6 +12,7 @@ import pytest
 
 from mixbound import RequestError, TooManyBytes, engine, sources
 from mixbound.sources.files import packing, read_file
+from mixbound.sources.files.formats import spreadsheet
 from mixbound.sources.files.tables import rows
 from tests.support.files import WRITERS, sample, saved, workbook
 
@@ -78,6 +80,18 @@ def rezipped(data, old, new):
         for name in source.namelist():
             target.writestr(name, source.read(name).replace(old, new))
     return packed.getvalue()
+
+
+def test_a_forked_process_does_not_share_the_kept_workbook_reader():
+    data = workbook(Sheet=[[0, 1], [1, 0]])
+    read_file("a.xlsx", data, {})
+    [kept] = spreadsheet._IDLE
+    if not (child := os.fork()):
+        os._exit(len(spreadsheet._IDLE))
+    assert os.waitpid(child, 0)[1] == 0
+    kept.connection.close()
+    assert kept.process.wait(30)  # It ends with its connection, and is replaced.
+    assert not is_refused("a.xlsx", data, {})
 
 
 def test_a_workbook_with_far_apart_cells_is_refused():

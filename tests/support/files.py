@@ -37,7 +37,7 @@ def read(name, data, **given):
 
 
 def entries(matrix, labels=None):
-    matrix = scipy.sparse.coo_array(matrix)
+    matrix = scipy.sparse.csr_array(matrix).tocoo()  # Repeats add up.
     labels = labels or range(matrix.shape[0])
     return {(labels[i], labels[j]): w for i, j, w in zip(matrix.row, matrix.col, matrix.data, strict=True) if w}
 

@@ -12,15 +12,16 @@ _NEWLINE, _SPACE, _QUOTE = b'\n "'
 
 
 @scanner
-def most_cells(codes: np.ndarray, delimiter: int) -> tuple[int, int]:
-    """No fewer than the cells and rows that `split_cells` writes."""
-    cells = rows = np.int32(0)  # Narrow counters let the loop take more bytes at a time.
+def most_cells(codes: np.ndarray, delimiter: int) -> tuple[int, int, bool]:
+    """No fewer than the cells and rows that `split_cells` writes, and whether there are control characters."""
+    cells = rows = controls = np.int32(0)  # Narrow counters let the loop take more bytes at a time.
     for at in range(codes.size - 1):
         here, ahead = codes[at], codes[at + 1]
         rows = np.int32(rows + (here == _NEWLINE))
+        controls = np.int32(controls + ((here < 9) | ((here > 13) & (here < _SPACE))))
         ends_one = (here > _SPACE) & (ahead <= _SPACE) if delimiter == _SPACE else here == np.uint8(delimiter)
         cells = np.int32(cells + ends_one)
-    return int(cells + (delimiter != _SPACE) * (rows + 1)), int(rows + 1)
+    return int(cells + (delimiter != _SPACE) * (rows + 1)), int(rows + 1), bool(controls)
 
 
 @scanner

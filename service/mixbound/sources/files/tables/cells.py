@@ -78,6 +78,8 @@ def number(cell: str, decimal: str) -> float:
 
 def as_label(cell: str) -> Label:
     """A whole number however it is written (3, 3.0, 3e+00), else the text."""
+    if cell.isdigit() and cell.isascii() and len(cell) < 19:
+        return cell if cell[0] == "0" != cell else int(cell)
     if len(cell) < 40 and _WHOLE.fullmatch(cell):
         value = float(cell) if "+" in cell else int(cell.partition(".")[0])
         if value % 1 == 0 and abs(value) < 2**63:

@@ -91,7 +91,9 @@ def _without_footnotes(body: Rows, shape: Shape, notes: list[str]) -> Rows:
 def _as_table(body: Rows, shape: Shape) -> Table:
     """Rows may differ in the empty cells at their ends."""
     if (body.lengths != shape.width).any():
-        overlong = np.logical_or.reduceat((body.places() >= shape.width) & (body.cells["kind"] > 0), body.starts())
+        overlong = body.lengths > shape.width
+        if overlong.any():
+            overlong = np.logical_or.reduceat((body.places() >= shape.width) & (body.cells["kind"] > 0), body.starts())
         body.refuse(
             overlong | (body.lengths < shape.used),
             lambda length: (

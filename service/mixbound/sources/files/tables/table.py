@@ -124,7 +124,7 @@ class Table:
     def names(self, columns: Sequence[int]) -> tuple[np.ndarray, Sequence[Label]]:
         """The given columns, side by side, as positions among their labels, which are whole numbers if all can be."""
         integers = np.empty((self.height, len(columns)), np.int32)
-        if copy_integers(self.cells, self._kept.take(columns), PLAIN, integers):
+        if copy_integers(self.cells, self._kept.take(columns), PLAIN | POINT, integers):
             positions, labels = numbered(integers.ravel())
             return positions.reshape(integers.shape), labels
         positions, texts = self.distinct(columns)

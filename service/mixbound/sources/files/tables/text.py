@@ -12,7 +12,7 @@ from mixbound.sources.files.options import DELIMITERS, Options
 
 SAMPLE_ROWS = 24  # What a table's shape is judged by.
 # A marker that fills a cell of its own, as in "#,A,B", is the corner of a table. #N/A is a spreadsheet's error.
-_COMMENT = re.compile(rb"^[ \t]*(?:[#%](?![,;|]|DIV/0!|N/A|NAME\?|(?:NULL|NUM|REF|VALUE)!)|//|```).*", re.MULTILINE)
+_COMMENT = re.compile(rb"\n[ \t]*(?:[#%](?![,;|]|DIV/0!|N/A|NAME\?|(?:NULL|NUM|REF|VALUE)!)|//|```).*")
 _TRAILING_COMMENT = re.compile(rb"(?<=\d)[ \t]++#(?: .*)?$|[ \t]#(?: \D.*)?$", re.MULTILINE)  # "Room # 1" is a name.
 _OPENING_COMMENTS = re.compile(rb"(?:\s*+(?:[#%]|//).*\n){0,200}+")
 
@@ -58,15 +58,15 @@ def without_comments(text: bytes, notes: list[str]) -> bytes:
     if last < 0:
         return text
     end = text.index(b"\n", last)
-    start, count = _COMMENT.subn(b"", text[:end])
+    start, count = _COMMENT.subn(b"\n", b"\n" + text[:end])
     if count:
         notes.append(f"Skipped {counted(count, 'comment line')}.")
-    return (_TRAILING_COMMENT.sub(b"", start) if b"#" in start else start) + memoryview(text)[end:]
+    return (_TRAILING_COMMENT.sub(b"", start) if b"#" in start else start)[1:] + memoryview(text)[end:]
 
 
 def opening_comments(text: bytes) -> list[str]:
     """The last few comments before the table, without their markers."""
-    comments = _OPENING_COMMENTS.match(text)
+    comments = _OPENING_COMMENTS.match(text, 0, 2**19)
     return [line.lstrip(b"#%/ ").decode() for line in comments[0].splitlines()[-8:]] if comments else []
 
 
