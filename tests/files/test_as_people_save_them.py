@@ -150,8 +150,9 @@ def test_edges(text):
         ("a.graphml", '<graphml><key id="k" for="edge" attr.name="weight"><default>4</default></key><graph>'
          '<node id="a"/><edge source="a" target="a"/></graph></graphml>', {}, {("a", "a"): 4}),
         ("a.graphml", """<?xml version='1.0' encoding='ISO-8859-1'?><!DOCTYPE graphml><graphml><!-- <node id="c"/> -->
-         <key id="label"/><key id="weight"/><graph edgedefault = 'directed'><node id='"'><data key="label">é &amp; 1</data>
-         <data key="weight">9</data></node><edge target="a>b" source="&quot;" directed="false"/>
+         <key id="label"/><key id="weight"/><graph edgedefault = 'directed'><node id='"'>
+         <data key="label">é &amp; 1</data><data key="weight">9</data></node>
+         <edge target="a>b" source="&quot;" directed="false"/>
          <node id="a&gt;b"><data key="label"><![CDATA[<b>]]></data></node>
          <edge source="a>b" target="a>b"><data key="weight"> 2.5 </data></edge></graph></graphml>""".encode("latin-1"),
          {}, {("é & 1", "<b>"): 1, ("<b>", "é & 1"): 1, ("<b>", "<b>"): 2.5}),

@@ -97,6 +97,15 @@ def compress(
 
 
 @kernel
+def occurring(values: np.ndarray, n: int) -> np.ndarray:
+    """Flags those of 0 to n − 1 that are among `values`. NumPy would first copy them as 64-bit indices."""
+    flags = np.zeros(n, np.bool_)
+    for value in values:
+        flags[value] = True
+    return flags
+
+
+@kernel
 def nonzeros(dense: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     count = 0
     for value in dense.ravel():

@@ -10,6 +10,7 @@ import numpy as np
 
 from mixbound.chain import Label
 from mixbound.core.schema import shown
+from mixbound.numerics.assembly import occurring
 from mixbound.sources.fields.base import BulkField, fault, is_list
 from mixbound.sources.fields.numbers import Place
 
@@ -43,14 +44,15 @@ def numbered(names: Any, place: Place = lambda k: (k,)) -> tuple[np.ndarray, Seq
 
 def _numbered_integers(names: np.ndarray) -> tuple[np.ndarray, Sequence[Label]]:
     low, high = int(names.min()), int(names.max())
-    if low < 0 or high > 8 * names.size:
+    if high - low > min(8 * names.size, 2**30) or high >= _LARGEST:
         labels, positions = np.unique(names, return_inverse=True)
         return positions.astype(np.int32), labels.tolist()
-    present = np.zeros(high + 1, bool)
-    present[names] = True
-    if present[low:].all():
-        return (names - low).astype(np.int32, copy=False), range(low, high + 1)
-    return (present.cumsum(dtype=np.int32) - 1)[names], np.flatnonzero(present).tolist()
+    wide = names if names.dtype == np.int32 else names.astype(np.int64, copy=False)
+    offsets = (wide - low).astype(np.int32, copy=False)
+    present = occurring(offsets, high - low + 1)
+    if present.all():
+        return offsets, range(low, high + 1)
+    return (present.cumsum(dtype=np.int32) - 1)[offsets], (np.flatnonzero(present) + low).tolist()
 
 
 def _label(name: Any, place: Sequence[object]) -> Label:
