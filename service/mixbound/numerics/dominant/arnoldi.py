@@ -32,7 +32,9 @@ def best_stride(operator: Operator) -> int:
     It is prime, so that eigenvalues which differ by a root of unity seldom meet in the power.
     """
     per_row = operator.matrix.size / operator.n
-    return 5 if per_row > 100 else 11 if per_row > 16 else 23 if operator.n < 4000 or per_row > 6 else 47
+    if per_row > 100 and not isinstance(operator.matrix, np.ndarray):
+        return 5  # The root is removed only between strides, and what rounding leaves of it would swamp a longer one.
+    return 11 if per_row > 16 else 23 if operator.n < 4000 or per_row > 6 else 47
 
 
 class Arnoldi:
