@@ -19,9 +19,10 @@ from matplotlib.figure import Figure
 import mixbound
 from benchmarks.chains import CHAINS, Spec, on_cube
 from benchmarks.harness import table, target, timed
+from benchmarks.sample_files import samples
 from mixbound import engine, sources
 from mixbound.render import MEDIA_TYPES, render
-from tests.support.service import Service
+from tests.support.service import Service, multipart
 
 SIZES = (10, 1000, 100_000)
 GROWN = ("metropolis, cube", "graph, string labels", "metropolis, double well", "matrix, sparse 3-D grid")
@@ -81,6 +82,21 @@ def other_analyses(service: Service) -> Iterator[list[object]]:
         }.items():
             times, report = three_ways(service, {"chain": chain, "analyses": [], name: options})
             yield [name, f"{states:,}", *times, ", ".join(entry["analysis"] for entry in report["skipped"])]
+
+
+def readers(service: Service, folder: Path) -> Iterator[list[object]]:
+    """From the file to a report with no analysis in it."""
+    for entries in (100, 100_000):
+        for sample in samples(entries):
+            (path := folder / sample.name).write_bytes(sample.data)
+            library, report = timed(partial(mixbound.analyze, path, type=sample.kind, analyses=[], restrict="largest"))
+            request = json.dumps({"chain": {"type": sample.kind, "restrict": "largest"}, "analyses": []})
+            body, headers = multipart(file=(sample.name, sample.data), request=request)
+            http, answer = timed(partial(service.post, body, headers=headers), repeats=1)
+            cli, printed = timed(partial(command_line, path, "--json", "--request", request), repeats=1)
+            sizes = {found["chain"]["transitions"] for found in (report, answer.json["report"], json.loads(printed))}
+            assert len(sizes) == 1
+            yield [sample.name, entries, 1e3 * library, 1e3 * http, 1e3 * cli]
 
 
 def alone(name: str, size: int) -> tuple[float, float, Any]:
@@ -167,4 +183,6 @@ def main() -> None:
         target("Slowest default report, seconds", max(slowest), at_most=60)
         columns = ["analysis", *interfaces, "skipped"]
         table("The other analyses, on Metropolis over a cube: seconds", columns, other_analyses(service))
+        columns = ["file", "entries", *interfaces[1:]]
+        table("From a file to a chain and its law: milliseconds", columns, readers(service, Path(folder)))
         formats(service, growth())
