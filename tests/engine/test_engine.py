@@ -27,6 +27,11 @@ def test_one_request_gives_one_report():
     assert first | {"seconds": 0} == second | {"seconds": 0}
 
 
+def test_an_analysis_for_another_kind_of_chain_is_skipped_aloud_only_when_it_was_singled_out():
+    assert report_of(CYCLE)["skipped"] == report_of(CYCLE, hitting={})["skipped"] == []
+    assert [entry["analysis"] for entry in report_of(CYCLE, analyses=["metropolis"])["skipped"]] == ["metropolis"]
+
+
 def test_a_block_of_options_turns_its_analysis_on():
     report = report_of(CYCLE, analyses=["paths"], expansion={})
     assert {"paths", "expansion"} <= report.keys()

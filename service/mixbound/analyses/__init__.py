@@ -31,4 +31,5 @@ ANALYSES = {
         sample.ANALYSIS,
     )
 }
+DEFAULTS = [name for name, analysis in ANALYSES.items() if analysis.default]
 RULES = (structural_bounds, *(rule for analysis in ANALYSES.values() for rule in analysis.rules))

@@ -24,4 +24,6 @@ class Analysis:
     # Cheap implications between bounds. They run whether or not the analysis was asked for.
     rules: tuple[Rule, ...] = ()
     default: bool = False
+    # For a default that concerns one kind of chain: on any other, a default report leaves it out without a word.
+    concerns: Callable[[Chain], bool] = lambda chain: True
     weight: float = 1.0  # Its share of the time limit, against the analyses that follow it.

@@ -129,4 +129,4 @@ def _acceptance(chain: Chain, made: Filter, pi: np.ndarray) -> float | None:
     return min(1.0, accepted / proposed / (1 - made.laziness)) if sure else None
 
 
-ANALYSIS = Analysis("metropolis", StrictSchema, run, default=True)
+ANALYSIS = Analysis("metropolis", StrictSchema, run, default=True, concerns=lambda chain: chain.filter is not None)

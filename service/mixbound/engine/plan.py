@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mixbound import sources
-from mixbound.analyses import ANALYSES, RULES
+from mixbound.analyses import ANALYSES, DEFAULTS, RULES
 from mixbound.analyses.analysis import Options
 from mixbound.analyses.study import DEFAULT_EPSILON, Study
 from mixbound.core.budget import Budget
@@ -23,13 +23,15 @@ def run(request: Request, budget: Budget | None = None) -> Report:
     budget = budget or Budget(request.time_limit)
     budget.begin("chain", _BUILD_SHARE)
     with inside("chain"):
-        chain = sources.build(request.chain)
+        chain = sources.build(request.chain, request.time_limit)
     budget.spend(_BUILD_COST * chain.moves.nnz)
 
     waiting = {}
+    has_defaults = request.analyses.keys() >= set(DEFAULTS)
     for name, options in request.analyses.items():
-        with inside(name):
-            waiting[name] = ANALYSES[name].resolve(chain, options)
+        if ANALYSES[name].concerns(chain) or not has_defaults:
+            with inside(name):
+                waiting[name] = ANALYSES[name].resolve(chain, options)
 
     epsilon = request.analyses.get("mixing", {}).get("epsilon", DEFAULT_EPSILON)
     study = Study(chain, budget, request.seed, epsilon, RULES)

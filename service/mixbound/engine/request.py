@@ -11,10 +11,9 @@ import numpy as np
 import orjson
 from marshmallow import Schema, fields
 from marshmallow.validate import Range
-from scipy.sparse import issparse
 
 from mixbound import sources
-from mixbound.analyses import ANALYSES
+from mixbound.analyses import ANALYSES, DEFAULTS
 from mixbound.analyses.analysis import Options
 from mixbound.core.errors import inside
 from mixbound.core.limits import DEFAULT_TIME_LIMIT, MAX_TIME_LIMIT
@@ -26,7 +25,7 @@ RequestSchema = StrictSchema.from_dict(
         "chain": sources.ChainField(required=True),
         "analyses": fields.List(
             Choice(ANALYSES),
-            load_default=[name for name, analysis in ANALYSES.items() if analysis.default],
+            load_default=DEFAULTS,
             metadata=about("What to compute. Giving an analysis's block of options turns it on too."),
         ),
         **{name: fields.Nested(analysis.options) for name, analysis in ANALYSES.items()},
@@ -94,9 +93,6 @@ def _digestible(value: Any) -> Any:
         if value.dtype.hasobject:
             return value.tolist()
         return [value.dtype.str, value.shape, hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()]
-    if issparse(value):
-        entries = value.tocoo()
-        return [entries.shape, entries.row, entries.col, entries.data]
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, np.generic):
