@@ -124,6 +124,15 @@ def test_a_plain_count_holds_however_small_its_pivots(seed):
     assert ldl.solve((ordered - 0.1 * np.eye(90)).sum(axis=1)) == pytest.approx(np.ones(90))
 
 
+def test_a_run_that_the_budget_stops_still_makes_its_vector(monkeypatch):
+    monkeypatch.setattr(lanczos, "_BASIS_BYTES", 4 * 300 * 5)
+    case = sparse_case(0, 300, 0)
+    study, search = start(case)
+    study.budget.allowance = 220 * recurrence.Layout(search.network).step_cost
+    by_lanczos(search)
+    assert not search.done and study.bounds.upper(Quantity.GAP).value < 10 * spectrum(case)[1]
+
+
 def test_lanczos_in_breadth_first_order(monkeypatch):
     monkeypatch.setattr(recurrence, "_REORDER_FROM", 0)
     monkeypatch.setattr(recurrence, "_scatter", lambda _: 1.0)

@@ -27,6 +27,7 @@ def _scrambler(n: int, *factors: int) -> dict[str, Any]:
 _REQUESTS: list[dict[str, Any]] = [
     {"chain": {"type": "cycle", "n": 25}, "expansion": {}, "coupling": {}, "sample": {"count": 2}},
     {"chain": {"type": "cycle", "n": 601}, "paths": {"routing": "shortest"}, "expansion": {}},
+    {"chain": {"type": "line", "n": 81}, "analyses": ["spectrum"]},
     {"chain": {"type": "line", "n": 9}, "coupling": {}, "hitting": {"target": [0]}, "spectrum": {"vectors": True}},
     {"chain": {"type": "counts", "matrix": [[5, 4, 0], [0, 9, 6], [1, 2, 7]], "reversible": True}},
     {"chain": {"type": "metropolis", "base": {"type": "cube", "d": 2}, "weights": [1, 2, 3, 4]}},
@@ -47,6 +48,7 @@ _REQUESTS: list[dict[str, Any]] = [
     {"chain": _graph(300, 1, 2, contrast=1e30), "hitting": {"target": [0]}},
     {"chain": _graph(300, 1, 8, directed=True), "time_limit": 2},
     {"chain": _graph(2000, 1, 37, 211, 600), "analyses": ["spectrum", "mixing"], "time_limit": 2},
+    {"chain": {"type": "ising", "grid": [3, 4], "beta": 2}, "analyses": ["spectrum"], "time_limit": 2},
 ]
 
 

@@ -162,7 +162,7 @@ def _prove_if_cheap(search: Search, seconds: float) -> None:
     if not tools.inertia and dense <= 2 * seconds and tools.budget.pays_for(dense):
         tools.dense = Dense(network)
     bound = search.value * (1 - WIDEST)
-    if tools.inertia and (lower := tools.inertia.plain_lower_bound(bound) or 0.0) > bound * (1 - 5e-5):
+    if tools.inertia and (lower := tools.inertia.plain_lower_bound(bound)):
         search.bound_below(lower, "gap-psd")
     # A plain or a dense proof can fail for rounding.
     elif (tools.dense or tools.inertia) and not search.prove(bound) and (inertia := plan_inertia(tools, 2 * seconds)):

@@ -38,9 +38,12 @@ def by_lanczos(search: Search, max_steps: float = math.inf) -> RitzPair | None:
     try:
         pair, progress = _iterate(search, run, max_steps)
     except OutOfTime:
-        _take_bounds(search, run, run.lowest(search.sign, steps=run.kept_steps), run.lowest(search.sign))
+        _take_bounds(search, run, run.lowest(search.sign), run.kept_steps)
         raise
-    _take_bounds(search, run, _cheapest_like(search, run, pair) if progress is not _Progress.MOVING else None, pair)
+    steps = pair.weights.size  # Past the kept ones, a vector takes a second run.
+    if progress is _Progress.MOVING:  # That is worth what time is left only if the run will not go on.
+        steps = min(steps, int(tools.budget.allowance / run.layout.step_cost)) if run.steps < max_steps else 0
+    _take_bounds(search, run, pair, steps)
     if progress is _Progress.CONFIRMED:
         search.settle_on(search.offset + pair.value)
     return pair if progress is _Progress.STALLED else None
@@ -86,25 +89,25 @@ def _has_converged(run: Lanczos, pair: RitzPair, sign: int, offset: float, resid
     return pair.residual <= tolerance and run.lowest(sign, start=1).value >= pair.value - tolerance / 5 - run.noise
 
 
-def _cheapest_like(search: Search, run: Lanczos, pair: RitzPair) -> RitzPair:
-    """An earlier Ritz pair whose value is nearly as good, if this one's vector would take a second run."""
-    steps, slack = run.kept_steps, max(1e-3 * (search.offset + pair.value), run.noise)
-    while steps < pair.weights.size:
-        earlier = run.lowest(search.sign, steps=steps)
-        if earlier.value <= pair.value + slack:
-            return earlier
-        steps += 1 + steps // 8
-    return pair
-
-
-def _take_bounds(search: Search, run: Lanczos, for_vector: RitzPair | None, pair: RitzPair) -> None:
+def _take_bounds(search: Search, run: Lanczos, pair: RitzPair, most_steps: int) -> None:
     # It stays clear of the value, so that a proof, if one follows, is the better bound.
     highest = (search.offset + pair.value) * (1 - 1e-4) - search.offset
     known = search.lower - search.offset
     if known < highest and (bound := run.reach(search.sign, known, highest)) > known:
         search.bound_below(search.offset + bound, "lanczos-polynomial", Rigour.PROBABLE)
     if search.lower < search.enough:
-        search.offer(run.vector(for_vector or run.lowest(search.sign, steps=run.kept_steps)))
+        search.offer(run.vector(_cheapest_like(search, run, pair, most_steps)))
+
+
+def _cheapest_like(search: Search, run: Lanczos, pair: RitzPair, most_steps: int) -> RitzPair:
+    """An earlier Ritz pair whose value is nearly as good, or else the last one within `most_steps`."""
+    steps, slack = run.kept_steps, max(1e-3 * (search.offset + pair.value), run.noise)
+    while steps < pair.weights.size:
+        earlier = run.lowest(search.sign, steps=steps)
+        steps += 1 + steps // 8
+        if earlier.value <= pair.value + slack or steps > most_steps < pair.weights.size:
+            return earlier
+    return pair
 
 
 def by_deflation(search: Search, run: Lanczos, pair: RitzPair) -> None:

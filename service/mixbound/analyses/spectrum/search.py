@@ -1,6 +1,5 @@
 """The search for one end of a reversible chain's spectrum: what is known so far, and the tools already paid for."""
 
-import hashlib
 import math
 from functools import cached_property
 
@@ -10,6 +9,7 @@ from mixbound.analyses.spectrum.rules import imbalance
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Bound, Quantity, Rigour, Side
 from mixbound.core.rounding import TINY, UNIT, down, up
+from mixbound.numerics.chance import generator_for
 from mixbound.numerics.spectral.dense import Dense
 from mixbound.numerics.spectral.inertia import Inertia
 from mixbound.numerics.spectral.lanczos import Lanczos
@@ -38,11 +38,9 @@ class Tools:
 
     @cached_property
     def starts(self) -> np.random.Generator:
-        """For probable bounds. With the same starts for all chains, some chain's gap would hide from them."""
-        digest, moves = hashlib.sha256(), self.network.moves
-        for array in (moves.data, moves.indptr, moves.indices):
-            digest.update(np.ascontiguousarray(array).data)
-        return np.random.default_rng([self._seed, int.from_bytes(digest.digest())])
+        """For probable bounds."""
+        moves = self.network.moves
+        return generator_for(self._seed, moves.data, moves.indptr, moves.indices)
 
     def new_lanczos(self, deflated: np.ndarray | None = None, residual: float = 0.0) -> Lanczos:
         self._layout = self._layout or Layout(self.network)

@@ -48,7 +48,8 @@ class Inertia:
             return None
         self._is_plain = True
         count, floor = self._plain.count_below(shift)
-        return floor - self._blur if count == 1 and floor > 0 else None
+        # After a pivot near 0 the count says little about the shift itself, and the factors are unfit for solving.
+        return floor - self._blur if count == 1 and floor > shift * (1 - 1e-5) - _LEAST_PLAIN_SHIFT / 2 else None
 
     def ceiling(self, shift: float) -> float:
         """If every eigenvalue is below `shift`, a bound a little above that, and else infinity."""

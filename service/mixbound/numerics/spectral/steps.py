@@ -5,11 +5,7 @@ import math
 import numpy as np
 from numpy import uint64
 
-from mixbound.numerics.blocks import ZEROS as _ZEROS
-from mixbound.numerics.blocks import gather as _gather
-from mixbound.numerics.blocks import load as _load
-from mixbound.numerics.blocks import store as _store
-from mixbound.numerics.blocks import total as _total
+from mixbound.numerics.blocks import ZEROS, gather, load, store, total
 from mixbound.numerics.jit import kernel
 from mixbound.numerics.spectral.fronts import Arrays
 
@@ -24,14 +20,14 @@ def run_phases(begin: int, end: int, first_half: int, halves: int, matrix: Array
 
     A vector is stored at the length it came out with, which saves a pass. `units` is 1 over that length, and `backs`
     its ratio to the length before. Each half leaves its part of three sums in a block of `dots`, `squares` and `roots`.
-    The first start's unit vectors go to `basis` if it has rows, and into `total` if there are `weights`.
+    The first start's unit vectors go to `basis` if it has rows, and into `blend` if there are `weights`.
     """
     borders, starts, heads, couplings, diagonal = matrix
     even, odd, away, scratch = state
-    alpha, beta, basis, weights, total = out
+    alpha, beta, basis, weights, blend = out
     root, units, backs, dots, squares, roots = away[0], scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for phase in range(begin, end):
-        step, unit, back, zero = phase // PHASES, _load(units, 0), _load(backs, 0), _load(_ZEROS, 0)
+        step, unit, back, zero = phase // PHASES, load(units, 0), load(backs, 0), load(ZEROS, 0)
         now, other = (odd, even) if step % 2 else (even, odd)
         for half in range(first_half, first_half + halves):
             low, high, dot, square = uint64(borders[half]), uint64(borders[half + 1]), zero, zero
@@ -40,27 +36,27 @@ def run_phases(begin: int, end: int, first_half: int, halves: int, matrix: Array
                     x, e, near = _4 * group, uint64(starts[group]), zero
                     while e < starts[group + _1]:
                         ends = heads[e], heads[e + _1], heads[e + _2], heads[e + _3]
-                        near, e = near + _load(couplings, e) * _gather(now, ends), e + _4
-                    own = _load(now, x)
-                    image = (_load(diagonal, x) * own - near) * unit - back * _load(other, x)
-                    _store(other, x, image)
+                        near, e = near + load(couplings, e) * gather(now, ends), e + _4
+                    own = load(now, x)
+                    image = (load(diagonal, x) * own - near) * unit - back * load(other, x)
+                    store(other, x, image)
                     dot = dot + image * own
-                _store(dots, 4 * half, _total(dot))
+                store(dots, 4 * half, total(dot))
             elif phase % PHASES == 1:  # Subtract the present vector.
-                share = (_load(dots, 0) + _load(dots, 4)) * unit * unit
+                share = (load(dots, 0) + load(dots, 4)) * unit * unit
                 for group in range(low, high):
-                    image = _load(other, _4 * group) - share * _load(now, _4 * group)
-                    _store(other, _4 * group, image)
-                    square, dot = square + image * image, dot + image * _load(root, _4 * group)
-                _store(squares, 4 * half, _total(square))
-                _store(roots, 4 * half, _total(dot))
+                    image = load(other, _4 * group) - share * load(now, _4 * group)
+                    store(other, _4 * group, image)
+                    square, dot = square + image * image, dot + image * load(root, _4 * group)
+                store(squares, 4 * half, total(square))
+                store(roots, 4 * half, total(dot))
                 scale, entries = units[0, 0], now.reshape(-1)
                 for i in range(_4 * low, _4 * (high if len(basis) else low)):
                     basis[step, i] = scale * entries[_2 * i]
                 for i in range(_4 * low, _4 * (high if weights.size else low)):
-                    total[i] += weights[step] * scale * entries[_2 * i]
+                    blend[i] += weights[step] * scale * entries[_2 * i]
             elif half == 0:  # Find T's new entries.
-                _store(squares, 0, _load(squares, 0) + _load(squares, 4))
+                store(squares, 0, load(squares, 0) + load(squares, 4))
                 # The recurrence magnifies what rounding leaves of the root, so now and then both vectors lose theirs.
                 grown = len(away) > 1
                 for start in range(2):
@@ -80,11 +76,11 @@ def run_phases(begin: int, end: int, first_half: int, halves: int, matrix: Array
 def project(vector: np.ndarray, away: np.ndarray, squares: np.ndarray) -> None:
     """Remove the rows of `away` from each column, and leave the columns' squared lengths in a block of `squares`."""
     for row in range(len(away)):
-        unwanted, dot, square = away[row], _load(_ZEROS, 0), _load(_ZEROS, 0)
+        unwanted, dot, square = away[row], load(ZEROS, 0), load(ZEROS, 0)
         for x in range(0, len(vector), 4):
-            dot = dot + _load(vector, x) * _load(unwanted, x)
+            dot = dot + load(vector, x) * load(unwanted, x)
         for x in range(0, len(vector), 4):
-            rest = _load(vector, x) - _total(dot) * _load(unwanted, x)
-            _store(vector, x, rest)
+            rest = load(vector, x) - total(dot) * load(unwanted, x)
+            store(vector, x, rest)
             square = square + rest * rest
-        _store(squares, 0, _total(square))
+        store(squares, 0, total(square))
