@@ -27,7 +27,8 @@ _CHANCE = 1e-11  # Over k² at the k-th look, for each of two estimates. With th
 _FLOOR = 1e-3  # Of 1/n. A weight that is too small makes its function so large that rounding swamps the rest.
 _LEAST_PI = 1e-16  # Above this a reversible chain needs no floor.
 _TOLERANCE = 1e-2  # Of ε.
-_LATER, _WORTHWHILE = 1.1, 0.97  # Each look is this much later, and has to shorten the bound by this factor.
+_LATER = 1.1  # Each look is this much later than the last.
+_NEAR, _WORTHWHILE = 4, 0.97  # Once the bound is this near the time looked at, a look has to shorten it by this factor.
 
 
 def random_function_bounds(
@@ -62,7 +63,7 @@ def random_function_bounds(
         ticks, later = later, max(later + 1, int(later * _LATER))
         time = min(_times(study, stepping.time(ticks), norms, weights, drift, epsilon), default=math.inf)
         yield Bound(Quantity.MIXING_TIME, Side.UPPER, time, "mixing-random", Rigour.PROBABLE), int(norms.argmax())
-        if _WORTHWHILE * best < time or min(time, upper) <= stepping.time(later):
+        if _WORTHWHILE * best < time < _NEAR * stepping.time(ticks) or min(time, upper) <= stepping.time(later):
             return
         best = time
 
