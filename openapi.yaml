@@ -2116,8 +2116,6 @@ components:
       description: A routing's largest flow over capacity, `rho`, and the same with each path counted by its length, `rho_bar`.
       type: object
       properties:
-        routing:
-          type: string
         rho:
           type:
           - number
@@ -2130,12 +2128,14 @@ components:
           - 'null'
         rho_bar_log10:
           type: number
+        routing:
+          type: string
       required:
-      - routing
       - rho
       - rho_log10
       - rho_bar
       - rho_bar_log10
+      - routing
     CouplingSection:
       description: 'Two copies of the chain, run together until they meet.
 
@@ -2616,8 +2616,6 @@ components:
         `capacity_aware` is a second routing, `tree` or `balanced`, whose bounds were used because they were better.'
       type: object
       properties:
-        routing:
-          type: string
         rho:
           type:
           - number
@@ -2630,6 +2628,8 @@ components:
           - 'null'
         rho_bar_log10:
           type: number
+        routing:
+          type: string
         longest:
           type: integer
         rho_edge:
@@ -2671,11 +2671,11 @@ components:
         capacity_aware:
           $ref: '#/components/schemas/Congestion'
       required:
-      - routing
       - rho
       - rho_log10
       - rho_bar
       - rho_bar_log10
+      - routing
       - longest
       - rho_edge
       - rho_bar_edge

@@ -1,7 +1,7 @@
 import pytest
 
-from mixbound.analyses.paths import optimal
-from mixbound.analyses.paths.balancer import Balancer
+from mixbound.analyses.paths.optimal import descent
+from mixbound.analyses.paths.optimal.balancer import Balancer
 from tests.support import flows
 from tests.support.chains import random_case
 from tests.support.flows import report
@@ -32,9 +32,9 @@ def test_rho_bar_is_near_its_floor_on_stiff_chains(seed):
 
 @pytest.mark.parametrize("seed", range(18))
 def test_the_methods_for_larger_chains_enclose_it_too(seed, monkeypatch):
-    monkeypatch.setattr(optimal, "is_tiny", lambda _: False)
+    monkeypatch.setattr(descent, "_PROGRAM_STATES", 0)
     if seed % 3:
-        monkeypatch.setattr(optimal, "_SMALL_SEARCH", 0)
+        monkeypatch.setattr(descent, "_SMALL_SEARCH", 0)
     if seed % 3 == 2:
         monkeypatch.setattr(Balancer, "floor_cost", lambda *_: 1e9)
     case = random_case(seed, states=6, decades=2)

@@ -1,4 +1,4 @@
-"""A non-negative number of any size, between two proven ends, as a section reports it."""
+"""Non-negative numbers of any size, as a section reports them: between two proven ends, or as plain figures."""
 
 import math
 from dataclasses import dataclass
@@ -8,8 +8,16 @@ import numpy as np
 
 from mixbound.core.bounds import Rigour
 from mixbound.core.combiner import SIX_DIGITS, Interval
-from mixbound.core.logarithms import from_log, log_sum, with_log10
+from mixbound.core.logarithms import figure, from_log, log_sum, with_log10
 from mixbound.core.rounding import UNIT, down, exp_or_inf, finite, rounding_error, up
+
+
+def figures(**logarithms: float) -> dict[str, Any]:
+    """Each number and its `_log10` companion, as entries of a section. An infinite logarithm makes both null."""
+    entries: dict[str, Any] = {}
+    for key, logarithm in logarithms.items():
+        entries |= with_log10(key, logarithm) | {key: figure(logarithm)}
+    return entries
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import TypedDict
+from typing import TypedDict, cast
 
 import numpy as np
 
 from mixbound import sources
 from mixbound.analyses.analysis import Analysis, Options
+from mixbound.analyses.bracket import figures
 from mixbound.analyses.paths.given import check_paths
 from mixbound.analyses.paths.network import Demand, Routed
+from mixbound.analyses.paths.optimal import best_fixed, optimise
 from mixbound.analyses.paths.routes import Routes, RoutingOptions
 from mixbound.analyses.spectrum import slow_mode
 from mixbound.analyses.study import Study
@@ -18,7 +19,7 @@ from mixbound.chain import Chain, Label, Property
 from mixbound.core.bounds import Bound, Quantity, Side
 from mixbound.core.combiner import Interval
 from mixbound.core.errors import InvalidRequest, NotApplicable, OutOfTime, inside
-from mixbound.core.logarithms import exp_down, exp_up, figure, log10, log_error
+from mixbound.core.logarithms import exp_down, exp_up, log10, log_error
 from mixbound.core.schema import Choice, about, shown
 
 GAP = Quantity.GAP
@@ -109,40 +110,30 @@ def run(study: Study, options: Options) -> ComparisonSection:
     bounds = list(borrowed(known, log_factor, error, "comparison"))
     study.bounds.add(*bounds)
     certified_gap(study, study, "comparison.faster")
-    return ComparisonSection(
-        routing=routing,
-        a_bar=figure(routed.log_rho_bar),
-        a_bar_log10=log10(routed.log_rho_bar),
-        a_bar_edge=routed.busiest[0].edge(study.chain),
-        longest=routed.longest,
-        ratio_max=figure(log_ratio),
-        ratio_max_log10=log10(log_ratio),
-        reference_gap=reference_gap,
-        gap_lower=bounds[0].value if bounds else None,
-        gap_lower_log10=log10(math.log(known.value) + log_factor - error) if known and known.value else None,
-        faster=_faster(study, reference),
-    )
+    found = {
+        "routing": routing,
+        **figures(a_bar=routed.log_rho_bar, ratio_max=log_ratio),
+        "a_bar_edge": routed.busiest[0].edge(study.chain),
+        "longest": routed.longest,
+        "reference_gap": reference_gap,
+        "gap_lower": bounds[0].value if bounds else None,
+        "gap_lower_log10": log10(math.log(known.value) + log_factor - error) if known and known.value else None,
+        "faster": _faster(study, reference),
+    }
+    return cast(ComparisonSection, found)
 
 
 def _route(routes: Routes, reference: Chain, options: Options) -> tuple[str, Routed]:
-    routing, budget = options["routing"], routes.study.budget
-    if routing == "given":
-        return routing, routes.given(options["given"])
-    if routing == "optimal":
-        optimum = routes.best_fixed()
-        try:
-            # The rest of the allowance is for the two gaps.
-            routes.optimise(optimum, routes.network, routes.study.chain.reversible and reference.reversible, (0, 0.6))
-        except NotApplicable as refusal:
-            routes.study.skip("comparison.optimal", f"{refusal} The best fixed routing is shown instead.")
-            routing = optimum.for_rho_bar.routing
-        return routing, optimum.for_rho_bar
-    if routing == "shortest":
-        return routing, routes.shortest(budget.time_limit)
-    if routing == "auto":
-        with suppress(NotApplicable):
-            return "shortest", routes.shortest(routes.spare_cost)
-    return "tree", routes.along_tree
+    if options["routing"] != "optimal":
+        routed = routes.fixed(options, "comparison")
+        return routed.routing, routed
+    optimum, mirrored = best_fixed(routes), routes.study.chain.reversible and reference.reversible
+    try:
+        optimise(routes, optimum, routes.network, mirrored, (0, 0.6))  # The rest of the allowance is for the two gaps.
+    except NotApplicable as refusal:
+        routes.study.skip("comparison.optimal", f"{refusal} The best fixed routing is shown instead.")
+        return optimum.for_rho_bar.routing, optimum.for_rho_bar
+    return "optimal", optimum.for_rho_bar
 
 
 def certified_gap(study: Study, other: Study, part: str) -> Interval:

@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from typing import TypedDict
+from typing import TypedDict, cast
 
 import numpy as np
 
 from mixbound.analyses.analysis import Analysis, Options
+from mixbound.analyses.bracket import figures
 from mixbound.analyses.comparison import GAP, borrowed, certified_gap
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain, Filter, Property
 from mixbound.core.bounds import Bound, Side
 from mixbound.core.combiner import Interval
 from mixbound.core.errors import NotApplicable
-from mixbound.core.logarithms import exp_down, exp_up, figure, log10, log_error
+from mixbound.core.logarithms import exp_down, exp_up, log_error
 from mixbound.core.rounding import TINY, UNIT
 from mixbound.core.schema import StrictSchema
-from mixbound.numerics.routing.edges import filter_range
 
 _INDEPENDENT = 1e-9  # How nearly a base's rows must equal its law.
 
@@ -69,7 +69,7 @@ def run(study: Study, options: Options) -> MetropolisSection:
     log_ratio = study.law.log_pi - base.law.log_pi
     low, high = min(float(log_ratio.min()), 0.0), max(float(log_ratio.max()), 0.0)
     log_k, log_moving = max(high, -low), math.log1p(-made.laziness)
-    least_kept, most_kept = filter_range(chain.moves.indptr, chain.moves.indices, log_ratio, barker)
+    least_kept, most_kept = _kept_range(chain, log_ratio, barker)
     log_a_bar = -least_kept - log_moving
     log_allowance = barker * math.log(2) - log_moving
     k_cubed, cubic, quadratic = (bare + log_allowance for bare in (3 * log_k, 2 * high - low, high - low))
@@ -86,29 +86,22 @@ def run(study: Study, options: Options) -> MetropolisSection:
     )
     gap = certified_gap(study, study, "metropolis.slowdown.actual")["value"]
     # The gaps have six digits, so their ratio could pass a bound that it meets exactly.
-    actual = min(math.log(base_gap["value"]) - math.log(gap), quadratic) if gap and base_gap["value"] else None
-    return MetropolisSection(
-        k=figure(log_k),
-        k_log10=log10(log_k),
-        ratio_min=figure(low),
-        ratio_min_log10=log10(low),
-        ratio_max=figure(high),
-        ratio_max_log10=log10(high),
-        a_bar=figure(log_a_bar),
-        a_bar_log10=log10(log_a_bar),
-        base_gap=base_gap,
-        acceptance=_acceptance(chain, made, study.law.pi),
-        slowdown=Slowdown(
-            k_cubed=figure(k_cubed),
-            k_cubed_log10=log10(k_cubed),
-            cubic=figure(cubic),
-            cubic_log10=log10(cubic),
-            quadratic=figure(quadratic),
-            quadratic_log10=log10(quadratic),
-            actual=None if actual is None else figure(actual),
-            actual_log10=None if actual is None else log10(actual),
-        ),
-    )
+    actual = min(math.log(base_gap["value"]) - math.log(gap), quadratic) if gap and base_gap["value"] else math.inf
+    found = {
+        **figures(k=log_k, ratio_min=low, ratio_max=high, a_bar=log_a_bar),
+        "base_gap": base_gap,
+        "acceptance": _acceptance(chain, made, study.law.pi),
+        "slowdown": figures(k_cubed=k_cubed, cubic=cubic, quadratic=quadratic, actual=actual),
+    }
+    return cast(MetropolisSection, found)
+
+
+def _kept_range(chain: Chain, log_ratio: np.ndarray, barker: bool) -> tuple[float, float]:
+    """The least and largest ln(Q/Q′) over the edges. Either rule keeps more of an edge, the larger π/π′ at its ends."""
+    there, rows = log_ratio[chain.moves.indices], chain.moves.indptr[:-1]
+    ends = np.stack([np.minimum.reduceat(there, rows), np.maximum.reduceat(there, rows)])
+    kept = -np.logaddexp(-log_ratio, -ends) if barker else np.minimum(log_ratio, ends)
+    return float(kept.min()), float(kept.max())
 
 
 def _independence_bounds(base: Study, log_gap: float, error: float) -> Iterator[Bound]:

@@ -47,6 +47,7 @@ _REQUESTS: list[dict[str, Any]] = [
     {"chain": _graph(40, 1, 2, contrast=1000), "paths": {"routing": "optimal"}},
     {"chain": _graph(300, 1, 2, contrast=1e30), "hitting": {"target": [0]}},
     {"chain": _graph(300, 1, 8, directed=True), "time_limit": 2},
+    {"chain": _graph(400, *range(1, 21), contrast=1), "analyses": ["bottleneck"]},
     {"chain": _graph(2000, 1, 37, 211, 600), "analyses": ["spectrum", "mixing"], "time_limit": 2},
     {"chain": {"type": "ising", "grid": [3, 4], "beta": 2}, "analyses": ["spectrum"], "time_limit": 2},
 ]

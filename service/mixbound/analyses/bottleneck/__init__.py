@@ -6,7 +6,8 @@ from mixbound.analyses.analysis import Analysis, Options
 from mixbound.analyses.bottleneck.cheeger import conductance_from_gap, gap_from_conductance
 from mixbound.analyses.bottleneck.cut import Cut, pinned
 from mixbound.analyses.bottleneck.exact import by_branching, by_enumeration, by_the_gap, by_tree_edges, enumeration_cost
-from mixbound.analyses.bottleneck.proof import ONLY_THE_INTERVAL, ExactOption, seconds_for_proof
+from mixbound.analyses.bottleneck.flows import QUICK, THOROUGH, by_flows
+from mixbound.analyses.bottleneck.proof import ONLY_THE_INTERVAL, ExactOption, seconds_for_exact
 from mixbound.analyses.bottleneck.search import improved, slow_order, sweep
 from mixbound.analyses.bottleneck.section import BottleneckSection, describe, describe_closed_class
 from mixbound.analyses.study import Study
@@ -33,28 +34,34 @@ def run(study: Study, options: Options) -> BottleneckSection:
     elif study.symmetric.moves.nnz == 2 * (chain.n - 1):
         cut = by_tree_edges(study, swept.best)
     else:
-        cut = _proven_if_affordable(study, improved(study, swept.best), options["exact"])
+        cut = _bounded_below(study, improved(study, swept.best), options["exact"])
     if pinned(study):
         study.bounds.estimate(Quantity.CONDUCTANCE, math.exp(cut.log_ratio))
     return describe(study, cut, swept)
 
 
-def _proven_if_affordable(study: Study, cut: Cut, exact: bool) -> Cut:
+def _bounded_below(study: Study, cut: Cut, exact: bool) -> Cut:
+    """Each method in turn, until the two bounds meet. A search may find a better cut on the way."""
     by_the_gap(study)
-    if pinned(study):
-        return cut
-    seconds = seconds_for_proof(study.budget, exact, _CHEAP_SECONDS)
-    enumeration = enumeration_cost(study.chain.n)
-    if enumeration <= seconds:
-        # Branching is far quicker on a sparse chain, and far slower on a dense one, so it gets a short trial.
-        cut = by_branching(study, cut, min(enumeration / 4, seconds - enumeration))
-        return cut if pinned(study) else by_enumeration(study, cut)
-    if not exact and cut.width > _WIDE:
-        seconds /= 8
-    cut = by_branching(study, cut, seconds, exact)
+    if not pinned(study):
+        hopeless = cut.width > _WIDE and enumeration_cost(study.chain.n) > _CHEAP_SECONDS
+        cut = _searched(study, cut, min(_CHEAP_SECONDS / (8 if hopeless else 1), study.budget.allowance))
+    if not pinned(study):
+        by_flows(study, cut, THOROUGH if exact else QUICK)
     if exact and not pinned(study):
-        study.skip("bottleneck.exact", ONLY_THE_INTERVAL)
+        cut = _searched(study, cut, seconds_for_exact(study.budget))
+        if not pinned(study):
+            study.skip("bottleneck.exact", ONLY_THE_INTERVAL)
     return cut
+
+
+def _searched(study: Study, cut: Cut, seconds: float) -> Cut:
+    enumeration = enumeration_cost(study.chain.n)
+    if enumeration > seconds:
+        return by_branching(study, cut, seconds)
+    # Branching is far quicker on a sparse chain, and far slower on a dense one, so it gets a short trial.
+    cut = by_branching(study, cut, min(enumeration / 4, seconds - enumeration))
+    return cut if pinned(study) else by_enumeration(study, cut)
 
 
 ANALYSIS = Analysis("bottleneck", ExactOption, run, rules=(gap_from_conductance, conductance_from_gap), default=True)

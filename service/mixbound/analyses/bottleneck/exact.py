@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import breadth_first_order
 
 from mixbound.analyses.bottleneck.cut import Cut, better, measure
-from mixbound.analyses.bottleneck.proof import RESERVE, lower_bounds, worth_trying
+from mixbound.analyses.bottleneck.proof import RESERVE, prove, worth_trying
 from mixbound.analyses.bottleneck.search import polished
 from mixbound.analyses.study import Study, shared
 from mixbound.core.bounds import Bound, Quantity, Side
@@ -78,7 +78,7 @@ def by_enumeration(study: Study, cut: Cut) -> Cut:
     return cut
 
 
-def by_branching(study: Study, cut: Cut, seconds: float, exact: bool = False) -> Cut:
+def by_branching(study: Study, cut: Cut, seconds: float) -> Cut:
     def improve(side: np.ndarray) -> float:
         nonlocal cut
         if not side.all():
@@ -87,9 +87,8 @@ def by_branching(study: Study, cut: Cut, seconds: float, exact: bool = False) ->
         return cut.log_ratio
 
     if worth_trying(study.chain.n, study.symmetric.moves.nnz, seconds):
-        for proven in lower_bounds(
-            study, Quantity.CONDUCTANCE, _network(study), cut.log_ratio, improve, seconds, exact
-        ):
+        proven = prove(_network(study), cut.log_ratio, improve, study.budget, seconds)
+        if proven is not None:
             _record(study, cut, proven, "cut-branching", roundings=16)
     return cut
 

@@ -1,6 +1,5 @@
 """The vertex expansion of the chain's graph: the fewest new neighbours per state that any set has."""
 
-import math
 from collections.abc import Iterator
 from typing import TypedDict
 
@@ -9,12 +8,12 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from mixbound.analyses.analysis import Analysis, Options
-from mixbound.analyses.bottleneck.proof import ONLY_THE_INTERVAL, ExactOption, seconds_for_proof
+from mixbound.analyses.bottleneck.proof import ONLY_THE_INTERVAL, ExactOption, seconds_for_exact
 from mixbound.analyses.bottleneck.search import slow_order
 from mixbound.analyses.bottleneck.section import MAX_STATES_LISTED
 from mixbound.analyses.expansion.exact import by_branching, by_enumeration
 from mixbound.analyses.expansion.rules import ALPHA, expansion_rules
-from mixbound.analyses.expansion.sets import StateSet, best_prefix, subset_below
+from mixbound.analyses.expansion.sets import StateSet, best_prefix
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain, Label, Property
 from mixbound.core.bounds import Bound, Quantity, Side
@@ -23,12 +22,9 @@ from mixbound.core.rounding import down
 from mixbound.numerics.assembly import with_values
 from mixbound.numerics.cuts.set_annealing import annealed_set
 from mixbound.numerics.cuts.set_enumeration import MAX_VERTICES
-from mixbound.numerics.mixing.hops import hops_from
 from mixbound.sources.building.weights import uniform_law
 
 _SWEEP_COST = 2e-8  # Per edge end.
-_FLOW_COST = 1e-8  # Per edge end, in each phase of a maximum flow.
-_FLOW_SECONDS = 3.0  # The most that minimum cuts spend in all.
 _ROUND_COST = 5e-9  # Of annealing, per edge end.
 _ANNEALING_SECONDS = 2.0
 _MIN_ROUNDS, _MAX_ROUNDS = 20, 1000
@@ -73,36 +69,18 @@ def run(study: Study, options: Options) -> ExpansionSection:
 
 
 def _search(study: Study, graph: csr_array) -> StateSet:
-    """The best prefix of several orders, then the best subset of each one's first half, then annealing."""
-    budget, n = study.budget, study.chain.n
-    orders = list(_orders(study, graph))
+    """The best prefix of several orders, then annealing."""
+    budget, orders, cost = study.budget, list(_orders(study, graph)), _ROUND_COST * graph.nnz
     budget.spend(_SWEEP_COST * graph.nnz * len(orders))
-    prefixes = sorted(((best_prefix(graph, order), order) for order in orders), key=lambda pair: pair[0].ratio)
-    best = prefixes[0][0]
+    best = min((best_prefix(graph, order) for order in orders), key=lambda found: found.ratio)
     study.bounds.add(best.bound())
-    # A maximum flow takes a phase for each length of path, so a long graph needs far more than √n of them.
-    phases = max(math.sqrt(n), hops_from(graph.indptr, graph.indices, int(orders[0][0])).max())
-    cost, halves = _FLOW_COST * graph.nnz * phases, [order[: n // 2] for _, order in reversed(prefixes)]
-    for _ in range(int(_FLOW_SECONDS / cost)):
-        if not halves or study.bounds.value(ALPHA) or not budget.pays_for(cost) or budget.expired():
-            break
-        if subset := subset_below(graph, halves[-1], best.ratio):
-            best = subset
-            study.bounds.add(best.bound())
-        else:
-            halves.pop()
-    return _annealed(study, graph, best)
-
-
-def _annealed(study: Study, graph: csr_array, best: StateSet) -> StateSet:
-    cost = _ROUND_COST * graph.nnz
-    rounds = min(_MAX_ROUNDS, int(min(_ANNEALING_SECONDS, study.budget.allowance / 2) / cost))
-    if rounds < _MIN_ROUNDS or study.bounds.value(ALPHA) or study.budget.expired():
+    rounds = min(_MAX_ROUNDS, int(min(_ANNEALING_SECONDS, budget.allowance / 2) / cost))
+    if rounds < _MIN_ROUNDS or study.bounds.value(ALPHA) or budget.expired():
         return best
-    study.budget.spend(rounds * cost)
-    found = StateSet.of(graph, annealed_set(graph.indptr, graph.indices, best.inside, rounds, study.seed % 2**32))
-    study.bounds.add(found.bound())
-    return found
+    budget.spend(rounds * cost)
+    best = StateSet.of(graph, annealed_set(graph.indptr, graph.indices, best.inside, rounds, study.seed % 2**32))
+    study.bounds.add(best.bound())
+    return best
 
 
 def _orders(study: Study, graph: csr_array) -> Iterator[np.ndarray]:
@@ -121,12 +99,12 @@ def _proven_if_affordable(study: Study, graph: csr_array, best: StateSet, exact:
     n, budget = study.chain.n, study.budget
     if study.bounds.value(ALPHA) or not (exact or n <= _CHEAP_STATES):
         return best
-    seconds = seconds_for_proof(budget, exact, _CHEAP_SECONDS)
+    seconds = seconds_for_exact(budget) if exact else min(_CHEAP_SECONDS, budget.allowance)
     if n <= MAX_VERTICES:
         best = by_enumeration(study, graph, best, 0.75 * seconds)
         seconds /= 4
     if not study.bounds.value(ALPHA):
-        best = by_branching(study, graph, best, seconds, exact)
+        best = by_branching(study, graph, best, seconds)
     if exact and not study.bounds.value(ALPHA):
         study.skip("expansion.exact", ONLY_THE_INTERVAL)
     return best

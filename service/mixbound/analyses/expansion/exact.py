@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import block_array, csr_array, eye_array
 
-from mixbound.analyses.bottleneck.proof import RESERVE, lower_bounds, worth_trying
+from mixbound.analyses.bottleneck.proof import RESERVE, prove, worth_trying
 from mixbound.analyses.expansion.rules import ALPHA
-from mixbound.analyses.expansion.sets import StateSet, split_states
+from mixbound.analyses.expansion.sets import StateSet
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Bound, Side
 from mixbound.core.rounding import down
@@ -39,7 +39,7 @@ def by_enumeration(study: Study, graph: csr_array, best: StateSet, seconds: floa
     return best
 
 
-def by_branching(study: Study, graph: csr_array, best: StateSet, seconds: float, exact: bool = False) -> StateSet:
+def by_branching(study: Study, graph: csr_array, best: StateSet, seconds: float) -> StateSet:
     """α is a fraction with a denominator of at most n/2, so it is enough to rule out the next one below the best."""
     n = graph.shape[0]
     sizes = np.arange(1, n // 2 + 1)
@@ -55,16 +55,20 @@ def by_branching(study: Study, graph: csr_array, best: StateSet, seconds: float,
         return log_target()
 
     if worth_trying(n, 2 * (graph.nnz + n), seconds):
-        for proven in lower_bounds(study, ALPHA, _network(graph), log_target(), improve, seconds, exact):
+        proven = prove(_network(graph), log_target(), improve, study.budget, seconds)
+        if proven is not None:
             next_above = (np.ceil(down(math.exp(proven)) * sizes) / sizes).min()
             study.bounds.add(Bound(ALPHA, Side.LOWER, down(next_above), "expansion-branching"))
     return best
 
 
 def _network(graph: csr_array) -> Network:
+    """Arcs of capacity 1, whose least cut around a set S is |N(S) − S|.
+
+    State u gets a gate, numbered n + u, which its neighbours lead to and which leads to u.
+    """
     n = graph.shape[0]
-    tails, heads = split_states(graph)
-    forward = csr_array((np.ones(tails.size), (tails, heads)), shape=(2 * n, 2 * n))
+    forward = block_array([[None, graph], [eye_array(n), None]])
     arcs = (forward - forward.T).tocsr().sorted_indices()
     indptr, ends = arcs.indptr.astype(np.int32), arcs.indices.astype(np.int32)
     log_mass = np.repeat([0.0, -np.inf], n)

@@ -11,7 +11,7 @@ import numpy as np
 
 from mixbound.chain import Chain, EdgeLoads, Label, Law
 from mixbound.core.logarithms import log_error
-from mixbound.numerics.routing.edges import add_by_tail, most_congested
+from mixbound.numerics.routing.edges import most_congested
 
 _BUSIEST = 5
 
@@ -27,8 +27,8 @@ class Network:
 
     @classmethod
     def of(cls, chain: Chain, law: Law) -> "Network":
-        log_capacity = np.log(chain.moves.data) if chain.exact_log_moves is None else chain.exact_log_moves.copy()
-        add_by_tail(chain.moves.indptr, law.log_pi, log_capacity)
+        log_capacity = law.log_pi.repeat(np.diff(chain.moves.indptr))
+        log_capacity += chain.log_moves()
         magnitude = max(-log_capacity.min(), log_capacity.max()) - law.log_pi.min()
         error = chain.error + law.error + log_error(3, magnitude)
         return cls(chain.moves.indptr, chain.moves.indices, log_capacity, float(error))

@@ -6,18 +6,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from mixbound.analyses.paths.routes import Routes
-from mixbound.analyses.spectrum.rules import twice_least_holding
+from mixbound.analyses.paths.theorems import is_narrow
+from mixbound.analyses.spectrum.rules import imbalance, twice_least_holding
 from mixbound.analyses.study import Study
 from mixbound.chain import Property
 from mixbound.core.bounds import Bound, Quantity, Side
 from mixbound.core.logarithms import exp_down, log_error
-from mixbound.core.rounding import TINY, rounding_error
+from mixbound.core.rounding import TINY, down, rounding_error
 from mixbound.numerics.routing.edges import reversed_edges
 from mixbound.numerics.routing.odd_walks import odd_walk_loads
 
 _WALK_EFFORT, _LEAST_WALK_EFFORT = 2_000_000, 16  # Edges scanned in all, and by one state.
 _WALK_COST = 1e-7  # Per edge, and per edge scanned.
-_FREE_ODD_WALKS = 2000  # Edges.
+_FREE_ODD_WALKS = 300  # Edges.
 
 
 def wants_odd_walks(study: Study) -> bool:
@@ -28,7 +29,7 @@ def wants_odd_walks(study: Study) -> bool:
     if gap is None or twice_least_holding(study) >= gap.value:
         return False
     free = study.chain.moves.nnz <= _FREE_ODD_WALKS
-    return (free or study.bounds.value(Quantity.ABSOLUTE_GAP) is None) and not study.budget.expired()
+    return (free or not is_narrow(study, Quantity.ABSOLUTE_GAP)) and not study.budget.expired()
 
 
 def odd_walk_bound(routes: Routes) -> Iterator[Bound]:
@@ -56,5 +57,5 @@ def odd_walk_bound(routes: Routes) -> Iterator[Bound]:
     log_iota = max(float(on_edge.max()) - math.log(2), float((on_loop[used] - log_loop[used]).max(initial=-np.inf)))
     if log_iota > -np.inf:
         error = 2 * network.error + log_error(8 * chain.n, abs(log_iota) - log_pi.min() + 2 * math.log(chain.n))
-        if value := min(gap.value, exp_down(math.log(2) - log_iota, error)):
+        if value := down(min(gap.value, exp_down(math.log(2) - log_iota, error)), imbalance(study)):
             yield gap.implies(Quantity.ABSOLUTE_GAP, Side.LOWER, value, "odd-walks")

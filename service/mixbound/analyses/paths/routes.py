@@ -1,28 +1,24 @@
 """Each routing of one demand on one chain, behind one face for `paths` and `comparison`."""
 
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from marshmallow import ValidationError, fields, validates_schema
 
 from mixbound.analyses.analysis import Options
-from mixbound.analyses.paths.balancer import RHO, RHO_BAR, Balancer, pass_cost
-from mixbound.analyses.paths.floors import Floors
 from mixbound.analyses.paths.given import GivenPath, GivenPaths
 from mixbound.analyses.paths.network import Demand, Network, Routed
-from mixbound.analyses.paths.optimal import Optimum, lower_congestion
 from mixbound.analyses.paths.shortest import shortest_cost, shortest_loads
 from mixbound.analyses.paths.tree import Tree, tree_cost
 from mixbound.analyses.study import Study
 from mixbound.core.errors import NotApplicable, OutOfTime
 from mixbound.core.schema import StrictSchema, about
 
-# What a default request may spend on balancing, in modelled seconds, and in how many passes.
-_QUICK_COST = 0.4
-_QUICK_SHARPNESS = (1, 2, 3)
-_QUICK_BLOCKS = 64
-_MOST_OPTIMISING = 0.45  # Of the time limit, so that a machine at half the model's speed still finishes.
+LATE = 'The time limit ran out, so the tree is shown instead. Raise "time_limit".'
+
+_BEFORE_THE_TREE = {"auto": ("canonical", "shortest"), "shortest": ("shortest",), "tree": ()}
+_BEFORE_THE_TREE["canonical"] = _BEFORE_THE_TREE["auto"]
+_LATE_TREE = 0.1  # Modelled seconds past the deadline that are worth having ρ and ρ̄ at all.
 
 
 class RoutingOptions(StrictSchema):
@@ -68,7 +64,7 @@ class Routes:
             return self.tree.route(self.demand)
         budget, cost = self.study.budget, self.tree.walking_cost(self.demand)
         if cost > budget.time_limit:
-            raise _too_slow("Routing 'tree'", cost)
+            raise too_slow("Routing 'tree'", cost)
         budget.spend(cost)
         return self.tree.walk(self.demand, budget, cost)
 
@@ -81,69 +77,37 @@ class Routes:
         network, budget = self.network, self.study.budget
         cost = shortest_cost(network, self.demand, most_cost)
         if cost > most_cost:
-            raise _too_slow("Routing 'shortest'", cost)
+            raise too_slow("Routing 'shortest'", cost)
         budget.spend(cost)
         return Routed.of("shortest", network, self.demand, shortest_loads(network, self.demand, budget, cost))
 
     def canonical(self) -> Routed:
         chain = self.study.chain
-        if chain.canonical_paths is None:
+        if chain.canonical_paths is None or not self.demand.every_pair:
             raise NotApplicable("This chain has no canonical paths.")
         loads = chain.canonical_paths(chain, self.study.law, self.study.budget)
         return Routed.of("canonical", self.network, self.demand, loads)
 
-    def given(self, paths: GivenPaths) -> Routed:
-        return Routed.of("given", self.network, self.demand, paths.loads(self.demand, self.network.edges))
-
-    def best_fixed(self) -> Optimum:
-        """Where an optimisation starts: the best of the routings on Q that need no search."""
-        chain, found = self.study.chain, []
-        if chain.reversible:
-            with suppress(NotApplicable):
-                found.append(self.along_tree)
-        if chain.canonical_paths and self.demand.every_pair:
-            with suppress(NotApplicable):
-                found.append(self.canonical())
-        try:
-            found.append(self.shortest(self.spare_cost))
-        except (NotApplicable, OutOfTime):
-            if not found:
-                raise
-        optimum = Optimum(found[0], found[0])
-        for routed in found:
-            optimum.offer(routed)
-        return optimum
-
-    def quickly_balanced(self, log_scale: float) -> Routed | None:
-        """A few passes of `optimal` routing on W, where they cost next to nothing."""
-        network, budget = self.symmetric, self.study.budget
-        if len(_QUICK_SHARPNESS) * pass_cost(network, _QUICK_BLOCKS) > min(_QUICK_COST, budget.allowance):
-            return None
-        balancer = Balancer(network, self.demand, budget, log_scale, mirrored=True, blocks=_QUICK_BLOCKS)
-        for sharpness in _QUICK_SHARPNESS:
-            balancer.rebalance(RHO, sharpness)
-        return balancer.routed("balanced")
-
-    def optimise(self, optimum: Optimum, network: Network, mirrored: bool, shares: tuple[float, float]) -> None:
-        """Improve `optimum` in place. `shares` split the allowance between ρ and ρ̄, which gets any left over."""
-        if optimum.is_solved:
-            return
-        budget, least = self.study.budget, 2 * pass_cost(network)
-        allowance = min(budget.allowance, _MOST_OPTIMISING * budget.time_limit)
-        if least > allowance:
-            raise _too_slow("Optimising the flow", least * budget.time_limit / max(allowance, 1e-9))
-        # No flow on Q beats the best on W, and the heavy tree comes within a factor of 4·edges of that.
-        balancer = Balancer(network, self.demand, budget, self.along_tree.log_rho, mirrored)
-        floors = Floors(balancer)
-        with suppress(OutOfTime):  # Every iterate is a valid flow.
-            if shares[RHO]:
-                lower_congestion(floors, optimum, RHO, shares[RHO] * allowance)
-            left = sum(shares) * allowance - balancer.spent
-            if left >= least and not optimum.is_close(RHO_BAR):
-                if balancer.spent == 0:
-                    balancer.rebalance(RHO, 1)  # Pricing for ρ̄ needs a flow to start from.
-                lower_congestion(floors, optimum, RHO_BAR, sum(shares) * allowance - balancer.spent)
+    def fixed(self, options: Options, analysis: str) -> Routed:
+        """The routing asked for, or the next in line that can be had. One that was named and fails is `skipped`."""
+        study, routing = self.study, options["routing"]
+        if routing == "given":
+            paths: GivenPaths = options["given"]
+            return Routed.of("given", self.network, self.demand, paths.loads(self.demand, self.network.edges))
+        most_cost = study.budget.time_limit if routing == "shortest" else self.spare_cost
+        for name in _BEFORE_THE_TREE[routing]:
+            try:
+                return self.canonical() if name == "canonical" else self.shortest(most_cost)
+            except NotApplicable as refusal:
+                if name == routing:
+                    study.skip(f"{analysis}.{name}", refusal)
+            except OutOfTime:
+                if tree_cost(self.network) > _LATE_TREE:
+                    raise
+                study.skip(f"{analysis}.{name}", LATE)
+                break
+        return self.along_tree
 
 
-def _too_slow(what: str, time_limit: float) -> NotApplicable:
+def too_slow(what: str, time_limit: float) -> NotApplicable:
     return NotApplicable(f'{what} does not fit the time limit. It needs a "time_limit" of at least {time_limit:.2g} s.')

@@ -2,41 +2,37 @@
 
 import math
 from contextlib import suppress
-from typing import NotRequired, TypedDict
+from typing import NotRequired, TypedDict, cast
 
+from mixbound.analyses.bracket import figures
 from mixbound.analyses.paths.network import Crowding, Routed
-from mixbound.analyses.paths.optimal import Optimum
+from mixbound.analyses.paths.optimal.descent import Optimum
 from mixbound.analyses.spectrum import slow_mode
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain, Label
 from mixbound.core.bounds import Quantity
 from mixbound.core.errors import NotApplicable, OutOfTime
-from mixbound.core.logarithms import exp_down, figure, log10
-
-_FIGURE_ERROR = 1e-13  # So that a floor stays below a congestion that was rounded to 14 digits.
-
-BusyEdge = TypedDict(
-    "BusyEdge",
-    {
-        "from": Label,
-        "to": Label,
-        "rho": float | None,
-        "rho_log10": float,
-        "rho_bar": float | None,
-        "rho_bar_log10": float,
-    },
-)
-BusyEdge.__doc__ = "One directed edge's own congestion, without and with the paths' lengths."
+from mixbound.core.logarithms import log_error
 
 
-class Congestion(TypedDict):
-    """A routing's largest flow over capacity, `rho`, and the same with each path counted by its length, `rho_bar`."""
-
-    routing: str
+class Figures(TypedDict):
     rho: float | None
     rho_log10: float
     rho_bar: float | None
     rho_bar_log10: float
+
+
+Ends = TypedDict("Ends", {"from": Label, "to": Label})
+
+
+class BusyEdge(Ends, Figures):
+    """One directed edge's own congestion, without and with the paths' lengths."""
+
+
+class Congestion(Figures):
+    """A routing's largest flow over capacity, `rho`, and the same with each path counted by its length, `rho_bar`."""
+
+    routing: str
 
 
 class PathsSection(Congestion):
@@ -64,31 +60,24 @@ class PathsSection(Congestion):
 
 
 def congestion(routed: Routed) -> Congestion:
-    return Congestion(
-        routing=routed.routing,
-        rho=figure(routed.log_rho),
-        rho_log10=log10(routed.log_rho),
-        rho_bar=figure(routed.log_rho_bar),
-        rho_bar_log10=log10(routed.log_rho_bar),
-    )
+    return cast(Congestion, {"routing": routed.routing, **figures(rho=routed.log_rho, rho_bar=routed.log_rho_bar)})
 
 
-def section(study: Study, routing: str, for_rho: Routed, for_rho_bar: Routed) -> PathsSection:
-    chain, gap = study.chain, _gap(study, needed=routing == "given")
-    log_slack = math.log(gap) + for_rho_bar.log_rho_bar if gap else None
-    return PathsSection(
-        routing=routing,
-        rho=figure(for_rho.log_rho),
-        rho_log10=log10(for_rho.log_rho),
-        rho_bar=figure(for_rho_bar.log_rho_bar),
-        rho_bar_log10=log10(for_rho_bar.log_rho_bar),
-        longest=max(for_rho.longest, for_rho_bar.longest),
-        rho_edge=for_rho.tightest.edge(chain),
-        rho_bar_edge=for_rho_bar.busiest[0].edge(chain),
-        busiest=[_busy_edge(chain, crowding) for crowding in for_rho_bar.busiest],
-        slack=None if log_slack is None else figure(log_slack),
-        slack_log10=None if log_slack is None else log10(log_slack),
-    )
+def section(study: Study, routing: str, best: Optimum) -> PathsSection:
+    chain, for_rho, for_rho_bar = study.chain, best.for_rho, best.for_rho_bar
+    gap = _gap(study, needed=routing == "given")
+    found = {
+        "routing": routing,
+        **figures(rho=for_rho.log_rho, rho_bar=for_rho_bar.log_rho_bar),
+        "longest": max(for_rho.longest, for_rho_bar.longest),
+        "rho_edge": for_rho.tightest.edge(chain),
+        "rho_bar_edge": for_rho_bar.busiest[0].edge(chain),
+        "busiest": [_busy_edge(chain, crowding) for crowding in for_rho_bar.busiest],
+        **figures(slack=math.log(gap) + for_rho_bar.log_rho_bar if gap else math.inf),
+    }
+    if best.log_rho_floor > -math.inf:
+        found |= figures(rho_floor=_below(best.log_rho_floor), rho_bar_floor=_below(best.log_rho_bar_floor))
+    return cast(PathsSection, found)
 
 
 def _gap(study: Study, needed: bool) -> float | None:
@@ -102,23 +91,9 @@ def _gap(study: Study, needed: bool) -> float | None:
 
 def _busy_edge(chain: Chain, crowding: Crowding) -> BusyEdge:
     tail, head = crowding.edge(chain)
-    return {
-        "from": tail,
-        "to": head,
-        "rho": figure(crowding.log_rho),
-        "rho_log10": log10(crowding.log_rho),
-        "rho_bar": figure(crowding.log_rho_bar),
-        "rho_bar_log10": log10(crowding.log_rho_bar),
-    }
+    return cast(BusyEdge, {"from": tail, "to": head, **figures(rho=crowding.log_rho, rho_bar=crowding.log_rho_bar)})
 
 
-def with_floors(found: PathsSection, optimum: Optimum) -> PathsSection:
-    found["rho_floor"] = _floor(optimum.log_rho_floor)
-    found["rho_floor_log10"] = log10(optimum.log_rho_floor)
-    found["rho_bar_floor"] = _floor(optimum.log_rho_bar_floor)
-    found["rho_bar_floor_log10"] = log10(optimum.log_rho_bar_floor)
-    return found
-
-
-def _floor(logarithm: float) -> float | None:
-    return figure(logarithm) and exp_down(logarithm, _FIGURE_ERROR)
+def _below(logarithm: float) -> float:
+    """So that a floor holds once it, and the congestion above it, are rounded to 14 digits."""
+    return logarithm - 2e-13 - log_error(4, abs(logarithm))

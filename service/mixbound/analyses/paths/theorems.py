@@ -7,6 +7,7 @@ import numpy as np
 
 from mixbound.analyses.paths.network import Crowding, Routed
 from mixbound.analyses.paths.routes import Routes
+from mixbound.analyses.study import Study
 from mixbound.chain import Chain
 from mixbound.core.bounds import Bound, Quantity, Side
 from mixbound.core.logarithms import exp_down, log_error
@@ -15,6 +16,12 @@ from mixbound.core.rounding import TINY, rounding_error
 GAP, CONDUCTANCE = Quantity.GAP, Quantity.CONDUCTANCE
 
 _LOG_DOUBLE = 745  # No positive double has a larger logarithm, of either sign.
+
+
+def is_narrow(study: Study, quantity: Quantity) -> bool:
+    """Whether it is known to a factor of 2, which paths on a large chain all but never improve."""
+    lower, upper = study.bounds.lower(quantity), study.bounds.upper(quantity)
+    return bool(lower and upper and upper.value <= 2 * lower.value)
 
 
 def path_bounds(chain: Chain, routed: Routed) -> Iterator[Bound]:

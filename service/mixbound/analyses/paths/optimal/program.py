@@ -9,20 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array
 
-from mixbound.analyses.paths.balancer import RHO, Balancer
-from mixbound.analyses.paths.network import Demand, in_logarithms
+from mixbound.analyses.paths.network import in_logarithms
+from mixbound.analyses.paths.optimal.balancer import RHO, Balancer
 from mixbound.chain import EdgeLoads
 from mixbound.core.rounding import rounding_error
 from mixbound.numerics.routing.balancing import pressures
 from mixbound.numerics.routing.cheapest import PRICE, PRICE_TIMES_STEPS
 
-_MOST_STATES = 16
 _MOST_ROUNDS = 40
 _ROUND_COST, _ENTRY_COST = 3e-3, 1e-7  # Modelled seconds, the second for each edge and column.
-
-
-def is_tiny(demand: Demand) -> bool:
-    return demand.log_pi.size <= _MOST_STATES
 
 
 def solve_in_rounds(balancer: Balancer, kind: int, weights: np.ndarray) -> Iterator[tuple[EdgeLoads, float]]:
@@ -52,7 +47,10 @@ def solve_in_rounds(balancer: Balancer, kind: int, weights: np.ndarray) -> Itera
 
 
 def _shares(congestion: np.ndarray, pair_of: np.ndarray, unit: float) -> tuple[np.ndarray, np.ndarray] | None:
-    """Each path's share of its pair at the least largest congestion, and the edges' dual values."""
+    """Each path's share of its pair at the least largest congestion, and the edges' dual values.
+
+    HiGHS refuses an entry of 1e15. None comes near, since `unit` is some flow's congestion and no pressure is tiny.
+    """
     from scipy.optimize import linprog  # Slow to import.
 
     paths, edges = congestion.shape

@@ -1,17 +1,18 @@
-"""`optimal` routing: the least ρ and the least ρ̄ over all flows, each with a floor that no flow can beat."""
+"""Passes of the balancer towards the least ρ or ρ̄: how sharp each is, when a floor is proven, and when to stop."""
 
 import math
 from dataclasses import dataclass
 
-from mixbound.analyses.paths.balancer import RHO, RHO_BAR, pass_cost, search_cost
-from mixbound.analyses.paths.floors import Floors
 from mixbound.analyses.paths.network import Routed
-from mixbound.analyses.paths.program import is_tiny, solve_in_rounds
+from mixbound.analyses.paths.optimal.balancer import RHO, RHO_BAR, pass_cost, search_cost
+from mixbound.analyses.paths.optimal.floors import Floors
+from mixbound.analyses.paths.optimal.program import solve_in_rounds
 from mixbound.numerics.routing.balancing import pressures
 from mixbound.numerics.routing.cheapest import PRICE, PRICE_TIMES_STEPS
 
 _CLOSE = 1.02  # Stop this near the floor.
-_SOLVED = 1.002  # Or this near, on a chain small enough for a linear program.
+SOLVED = 1.002  # Or this near, on a chain small enough for a linear program.
+_PROGRAM_STATES = 16
 _STALLED = 1.003  # Or once a run of passes gains less than this.
 _HOPELESS = math.log(1.5)  # Prices that promise this much less than the floor in hand are not worth a pass.
 _SMALL_SEARCH = 2e-3  # Modelled seconds. Below it, passes are cheap enough to be many and exact.
@@ -48,15 +49,11 @@ class Optimum:
     def is_close(self, kind: int, ratio: float = _CLOSE) -> bool:
         return self.log_achieved(kind) - self.log_floor(kind) <= math.log(ratio)
 
-    @property
-    def is_solved(self) -> bool:
-        return self.is_close(RHO, _SOLVED) and self.is_close(RHO_BAR, _SOLVED)
-
 
 def lower_congestion(floors: Floors, optimum: Optimum, kind: int, allowance: float) -> None:
     """Improve ρ or ρ̄ until it is close to its floor, stalls, or has had the passes that `allowance` pays for."""
     balancer = floors.balancer
-    if not is_tiny(balancer.demand):
+    if balancer.network.n > _PROGRAM_STATES:
         _descend(floors, optimum, kind, allowance)
         return
     weights, _ = balancer.rebalance(kind, 1)
@@ -64,7 +61,7 @@ def lower_congestion(floors: Floors, optimum: Optimum, kind: int, allowance: flo
     for loads, floor in solve_in_rounds(balancer, kind, weights):
         optimum.offer(Routed.of("optimal", balancer.network, balancer.demand, loads))
         optimum.raise_floor(kind, balancer.log_proven(floor))
-        if optimum.is_close(kind, _SOLVED):
+        if optimum.is_close(kind, SOLVED):
             return
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from mixbound.analyses.paths.balancer import RHO_BAR, Balancer, search_cost
+from mixbound.analyses.paths.optimal.balancer import RHO_BAR, Balancer, search_cost
 from mixbound.numerics.routing.balancing import pressures
 from mixbound.numerics.routing.cheapest import PRICE, PRICE_TIMES_DISTANCE, PRICE_TIMES_STEPS
 

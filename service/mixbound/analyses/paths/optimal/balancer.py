@@ -29,14 +29,15 @@ _MOST_STORED = 2**22  # Blocks times edges.
 _LEAST_FLOOR = 1e-20  # Far above what underflow could add.
 _RESERVE = 0.25  # Of the time on the clock when balancing begins.
 _PROBES = 4
+_CACHED = 50_000  # States and edges.
 # Modelled seconds.
 _HEAP_COST, _LABEL_COST, _SCAN_COST = 8e-8, 2.5e-8, 2e-9
 _STEP_COST, _STEP_EDGE_COST, _JOIN_COST = 6e-5, 6e-8, 4e-9
 
 
 def source_cost(states: int, edges: int) -> float:
-    """Of finding one source's cheapest paths."""
-    return states * _HEAP_COST + edges * _SCAN_COST
+    """Of finding one source's cheapest paths. A search slows as its arrays outgrow the caches."""
+    return (states * _HEAP_COST + edges * _SCAN_COST) * max(1.0, (states + edges) / _CACHED) ** 0.35
 
 
 def search_cost(network: Network) -> float:
