@@ -1,4 +1,4 @@
-"""Exact conductance against an integer-programming solver, and the best cut of large chains."""
+"""Exact conductance and vertex expansion against an integer-programming solver, and the cuts of large chains."""
 
 import networkx as nx
 import numpy as np
@@ -13,7 +13,7 @@ from mixbound.analyses.spectrum import slow_mode
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Quantity
 from mixbound.core.budget import Budget
-from mixbound.engine import run, validate
+from mixbound.engine import run, validate, warm_up
 
 SMALL = {
     "karate club": nx.karate_club_graph(),
@@ -59,6 +59,32 @@ def exact_conductance() -> None:
     target("Times faster than HiGHS", [row[-1] for row in rows], at_least=2)
 
 
+def expansion_by_highs(graph: nx.Graph) -> float:
+    """The same iteration, with one variable for being in the set and one for being in it or next to it."""
+    n, ratio = len(graph), 1.0
+    reach = (nx.to_scipy_sparse_array(graph, weight=None) + eye_array(n)).tocoo()
+    rows = block_array([[eye_array(n).tocsr()[reach.row], -eye_array(n).tocsr()[reach.col]], [np.ones((1, n)), None]])
+    constraint = LinearConstraint(rows, ub=np.append(np.zeros(reach.nnz), n // 2))
+    while True:
+        best = milp(np.repeat([-1 - ratio, 1], n), integrality=1, bounds=Bounds(0, 1), constraints=constraint)
+        if best.fun > -1e-5:
+            return ratio
+        ratio = best.x[n:].round().sum() / best.x[:n].round().sum() - 1
+
+
+def exact_expansion() -> None:
+    rows = []
+    for name in ("karate club", "Les Misérables"):
+        graph = nx.convert_node_labels_to_integers(SMALL[name])
+        request = {"chain": {"type": "graph", "edges": np.array(graph.edges)}, "expansion": {"exact": True}}
+        seconds, report = timed(lambda: run(validate(request | {"analyses": []})), repeats=2)  # noqa: B023
+        rival, value = timed(lambda: expansion_by_highs(graph), repeats=1)  # noqa: B023
+        assert abs(report["expansion"]["vertex_expansion"]["value"] / value - 1) < 1e-9
+        rows.append((name, len(graph), value, seconds, rival, rival / seconds))
+    table("Exact vertex expansion", ["graph", "states", "α", "mixbound, s", "HiGHS, s", "times faster"], rows)
+    target("Vertex expansion, times faster than HiGHS", [row[-1] for row in rows], at_least=2)
+
+
 def large_cut(family: str, n: int) -> tuple[object, ...]:
     """The slow mode is found first, and is not timed."""
     weights = graphs.weights(graphs.graph(family, n))
@@ -67,16 +93,18 @@ def large_cut(family: str, n: int) -> tuple[object, ...]:
     slow_mode(study)
     seconds, section = timed(lambda: ANALYSES["bottleneck"].run(study, {"exact": False}), repeats=1)
     ratio, swept = section["flow"] / section["mass"], min(point["ratio"] for point in section["profile"])
-    assert study.bounds.lower(Quantity.CONDUCTANCE).value <= ratio * (1 + 1e-9) <= swept * (1 + 1e-8)
-    return family, chain.n, seconds, swept, ratio
+    lower = study.bounds.lower(Quantity.CONDUCTANCE).value
+    assert lower <= ratio * (1 + 1e-9) <= swept * (1 + 1e-8)
+    return family, chain.n, seconds, swept, ratio, ratio / lower
 
 
 def main() -> None:
+    warm_up()
     exact_conductance()
-    large_cut("path", 100)  # Loads the remaining kernels.
+    exact_expansion()
     families = ["grid", "grid-3d", "geometric", "small-world", "scale-free", "regular"]
-    columns = ["graph", "states", "seconds", "sweep cut", "best cut"]
-    table("The best cut of a large chain", columns, (large_cut(family, 50_000) for family in families))
+    columns = ["graph", "states", "seconds", "sweep cut", "best cut", "upper/lower"]
+    table("The conductance of a large chain", columns, (large_cut(family, 50_000) for family in families))
 
 
 if __name__ == "__main__":
