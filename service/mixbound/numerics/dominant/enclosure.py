@@ -160,7 +160,8 @@ class Encloser:
         """How the powers fall, and whether that is only probable."""
         if self._squares(probing):
             return decay_by_squaring(rest, circle, 0.5, self.budget), False
-        seconds = min(4 * probing, _PROBING_SHARE * self.budget.allowance)
+        # Far from normal, the powers rise for long before they fall.
+        seconds = min(30 * probing, 2 * self.patience * _PROBING_SECONDS, _PROBING_SHARE * self.budget.allowance)
         return decay_by_probing(probed_norms(rest, circle, 0.5, seconds, self.seed, self.budget), circle), True
 
 

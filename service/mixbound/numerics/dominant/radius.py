@@ -33,7 +33,7 @@ _SAFETY = 1.01  # Covers the rounding of the lengths, and of the sums of positiv
 _DROPS = 0.5 ** np.arange(38, 6, -1)
 _EXCESSES = np.geomspace(1e-12, 1, 256)  # Of U over the Ritz values.
 _CONVERGED = 1e-9
-_MAX_IMAGE_WORK = 2e8  # Multiply-adds.
+_MAX_IMAGES, _MAX_IMAGE_WORK = 20_000, 2e8  # The second is in multiply-adds.
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class _Run:
         rest = np.eye(k)[0] - parts.sum(axis=1)
         enough = _UNLIKELY / (_SAFETY * arnoldi.start_length(run))
         self.room = enough - float(np.abs(rest.imag).sum() + 2 * (k + 4) * UNIT * (1 + spreads.sum()))
-        self.rest = _images(matrix, rest.real.copy(), enough / 100, int(_MAX_IMAGE_WORK / (k + 20) ** 2))
+        self.rest = _images(matrix, rest.real.copy(), enough / 100, min(_MAX_IMAGES, int(_MAX_IMAGE_WORK / k**2)))
 
     def rules_out(self, inner: float, outer: float) -> bool:
         """Whether the start's component along w is unlikely, for every near z with inner ≤ |z| ≤ outer."""
