@@ -62,7 +62,6 @@ class Stepping(Evolution):
         entering = chain.max_degree if chain.reversible else int(np.bincount(chain.moves.indices).max())
         self._step_errors = chain.error + slack, rounding_error(max(entering, chain.max_degree) + 8)
         self._kept: dict[tuple[int, int], Walks] = {}  # By start and ticks: one walk's strides, which the curve reuses.
-        self._terms = np.empty(0)  # Room for the kernel. Fresh memory would cost a third of a step.
         self._accelerated = False
 
     def stride(self, ticks: int) -> int:
@@ -142,15 +141,13 @@ class Stepping(Evolution):
         indptr, heads, moves = own if forward == (width == 1) else self._transposed
         holding = chance - chain.exits if chosen.chebyshev and chain.discrete else self._holding
         scale, back = (2 / chance, 1.0) if chosen.chebyshev else (1.0, 0.0)
-        if self._terms.shape[1:] != columns.shape:
-            self._terms = np.empty((2, *columns.shape))
-        self._terms[0], self._terms[1] = columns, 0.0
-        sums = np.zeros((chosen.weights.shape[1], columns.size))
+        terms, sums = np.zeros((2, *columns.shape)), np.zeros((chosen.weights.shape[1], columns.size))
+        terms[0] = columns
         chunk = 2 + 2 * int(_CHUNK_SECONDS / step_cost(chain, width) / 2)  # Even, as the kernel adds terms in pairs.
         for first in range(0, len(chosen.weights), chunk):
             self.budget.check()
             weights = chosen.weights[first : first + chunk]
-            add_terms((indptr, heads, moves, holding), self._terms.reshape(2, -1), scale, back, first, weights, sums)
+            add_terms((indptr, heads, moves, holding), terms.reshape(2, -1), scale, back, first, weights, sums)
         return sums.reshape(-1, *columns.shape)
 
     @cached_property
