@@ -12,12 +12,11 @@ from mixbound.core.errors import NotApplicable
 from mixbound.numerics.cuts.moves import moved_cut
 from mixbound.numerics.cuts.sweep import prefix_cuts
 
-_SWEEP_COST = 8e-8  # Per move.
+_SWEEP_COST = 7e-8  # Per move.
 _PASS_COST = 5e-8  # Per move.
 _POLISH_SECONDS = 1.0  # The most that local moves spend on one cut.
 _MAX_PASSES = 30
 _WORTH_A_PASS = 1e-3  # The relative gain after which another pass is made.
-_PROMISING = 0.2  # In nats above the best cut. Local moves seldom gain more.
 _HEAVIEST = 200.0  # In nats above the lighter side. No local move could shift a state of that weight.
 
 
@@ -56,20 +55,16 @@ def sweep(study: Study, order: np.ndarray) -> Sweep:
 
 
 def improved(study: Study, cut: Cut) -> Cut:
-    """Polish a sweep's cut, and try the first half of the states as they are numbered too.
+    """Polish a sweep's cut, and try the states in their own order too.
 
     Where the gap is a repeated eigenvalue, as on a cube or a square grid, the slow mode is a slanted mixture,
     and the numbering usually follows one axis.
     """
     study.settle()
-    if pinned(study) or study.budget.expired():
+    if pinned(study) or not study.budget.affords(_SWEEP_COST * study.symmetric.moves.nnz) or study.budget.expired():
         return cut
-    pi = study.law.pi
-    half = np.clip(np.abs(pi.cumsum() - 0.5).argmin() + 1, 1, pi.size - 1)
-    numbered = measure(study, np.arange(pi.size) < half)
-    study.bounds.add(numbered.bound("any-cut"))
-    promising = numbered.log_ratio < cut.log_ratio + _PROMISING
-    return better(polished(study, numbered) if promising else numbered, polished(study, cut))
+    numbered = sweep(study, np.arange(study.chain.n)).best
+    return better(polished(study, cut), polished(study, numbered))
 
 
 def polished(study: Study, cut: Cut) -> Cut:
