@@ -66,15 +66,33 @@ def test_restrict_and_laziness_follow_the_filter(seed):
     assert chain.filter.laziness == 0.25
 
 
-def test_a_period_stands_only_where_every_ratio_is_exactly_one():
-    star = {"type": "metropolis", "base": {"type": "graph", "edges": [[0, leaf] for leaf in range(1, 7)]}}
-    assert built(star | {"weights": [6, 1, 1, 1, 1, 1, 1]}).period == 2
-    assert built(star | {"weights": [6 + 1e-9, 1, 1, 1, 1, 1, 1]}).period == 1
-    assert built({"type": "metropolis", "base": {"type": "cycle", "n": 4}, "log_weights": [3] * 4}).period == 2
-    nearly = star | {"weights": [6 + 1e-15, 1, 1, 1, 1, 1, 1]}
-    refused(nearly, "", "rounding")
-    refused(star | {"log_weights": np.log([6, 1, 1, 1, 1, 1, 1])}, "", "rounding")
-    assert built(nearly | {"laziness": 0.5}).period == 1
+STAR = {"type": "graph", "edges": [[0, leaf] for leaf in range(1, 7)]}
+SQUARE = {"type": "matrix", "matrix": [[0, 0.3, 0, 0.7], [0.3, 0, 0.7, 0], [0, 0.7, 0, 0.3], [0.7, 0, 0.3, 0]]}
+EHRENFEST = {"type": "birth_death", "up": [1, 2 / 3, 1 / 3], "down": [1 / 3, 2 / 3, 1]}
+
+
+@pytest.mark.parametrize(
+    ("base", "target"),
+    [
+        (STAR, {"weights": [6, 1, 1, 1, 1, 1, 1]}),
+        (STAR, {"weights": ["1/2"] + ["1/12"] * 6}),
+        (STAR, {"log_weights": np.log([6, 1, 1, 1, 1, 1, 1])}),
+        ({"type": "cycle", "n": 4}, {"log_weights": [3] * 4}),
+        (SQUARE, {"energies": [1, 2, 3, 4], "beta": 0}),
+        (EHRENFEST, {"weights": [1, 3, 3, 1]}),
+        ({"type": "graph", "edges": [[0, 1, 0.1], [1, 2, 0.2]]}, {"weights": [0.1, 0.3, 0.2]}),
+    ],
+)
+def test_a_periodic_base_keeps_its_period_under_its_own_law(base, target):
+    request = {"type": "metropolis", "base": base, **target}
+    assert built(request).period == 2
+    assert "within rounding" in built(request).notes[-1]
+    assert not built(request | {"laziness": 0.5}).notes
+
+
+def test_a_target_that_differs_by_more_than_rounding_ends_a_period():
+    chain = built({"type": "metropolis", "base": STAR, "weights": [6 + 1e-12, 1, 1, 1, 1, 1, 1]})
+    assert (chain.period, chain.notes) == (1, ())
 
 
 def test_proposals_that_are_equal_only_to_rounding_prove_no_period():

@@ -1,7 +1,6 @@
 """The Metropolis chain for a target law, over any proposal chain."""
 
 import dataclasses
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,13 @@ from mixbound.core.errors import InvalidRequest, inside, pointer_to
 from mixbound.core.rounding import TINY, UNIT
 from mixbound.core.schema import Choice, Number, about, shown
 from mixbound.sources.building import metropolis_filter, restricted
-from mixbound.sources.building.modifiers import largest_class
 from mixbound.sources.chain_type import ChainSchema, ChainType, Size, Spec
 from mixbound.sources.dispatch import ChainField, build, size
 from mixbound.sources.fields import PerStateField, in_state_order
 from mixbound.sources.fields.base import fault
 
 _TARGETS = (("weights",), ("log_weights",), ("energies", "beta"), ("prior", "log_likelihood"))
-_PER_STATE = ("weights", "prior", "log_weights", "energies", "log_likelihood")
+_COARSEST = 1e-9  # No larger doubt in a rejection counts as rounding.
 _WIDEST = 1e12  # Past this many nats a double holds a logarithm to under four decimals.
 
 
@@ -58,32 +56,23 @@ def _build(spec: Spec) -> Chain:
         base = build(spec["base"], spec["time_limit"])
     log_weights, error = _target(spec, base)
     with inside("base"):
-        chain = dataclasses.replace(metropolis_filter(base, log_weights, error, spec["rule"]), notes=base.notes)
-    if chain.holding is not None and not chain.holding.all() and not spec["laziness"]:
-        _refuse_doubtful_period(chain, base, spec)
-    return chain
+        chain = metropolis_filter(base, log_weights, error, spec["rule"])
+    return dataclasses.replace(chain, notes=(*base.notes, *_period_note(chain, spec)))
 
 
-def _refuse_doubtful_period(chain: Chain, base: Chain, spec: Spec) -> None:
-    """The least rejection would end a period, and a Hastings ratio that is 1 to within rounding may hide one.
-
-    So a period stands only where each ratio is exactly 1: the base goes to each neighbour with the same probability,
-    and the target is in proportion to the degree.
-    """
-    if (restricted(chain) if "restrict" in spec else chain).period in (None, 1):
-        return
-    keep, degrees = largest_class(chain), np.diff(base.moves.indptr)
-    given = {key: in_state_order(spec[key], base)[keep] for key in _PER_STATE if key in spec}
-    weights = given.pop("weights", given.pop("prior", np.ones(keep.sum())))
-    flat = spec.get("beta") == 0 or all(logs.min() == logs.max() for logs in given.values())
-    even = (base.moves.data == 1 / degrees.repeat(degrees))[keep.repeat(degrees)].all()
-    pairs = np.unique(weights + 1j * degrees[keep])
-    if not (flat and even and len({Fraction(pair.real) / int(pair.imag) for pair in pairs}) == 1):
+def _period_note(chain: Chain, spec: Spec) -> list[str]:
+    """The least rejection would end a period. One of the size of rounding is none, unless a move is as small."""
+    if chain.holding is None or chain.holding.all() or spec["laziness"]:
+        return []
+    if (kept := restricted(chain) if "restrict" in spec else chain).period in (None, 1):
+        return []
+    if kept.holding_slack >= kept.moves.data.min(initial=_COARSEST):
         raise InvalidRequest(
             "",
-            "The base has period 2, and the target is its stationary law to within rounding. So rounding alone would "
-            'decide whether a move is ever rejected, and whether the chain mixes. Add "laziness", or study the base.',
+            "The base has period 2, and the target is its stationary law to within rounding. Here rounding is not "
+            'small beside the moves, and would decide how the chain mixes. Add "laziness", or study the base.',
         )
+    return ["Every Hastings ratio is 1 to within rounding, and was read as 1. No move is rejected, so the period is 2."]
 
 
 def _target(spec: Spec, base: Chain) -> tuple[np.ndarray, float]:

@@ -31,23 +31,18 @@ def lazy(chain: Chain, laziness: float) -> Chain:
 
 
 def restricted(chain: Chain) -> Chain:
-    """The chain on its largest communicating class, with the moves out of it turned into holding."""
+    """The chain on its largest communicating class, with the moves out of it turned into holding.
+
+    A tie goes to a closed class, then to the one with the earliest state.
+    """
     if chain.irreducible:
         return chain
-    keep = largest_class(chain)
-    return dataclasses.replace(_within(chain, keep), notes=(*chain.notes, restriction_note(keep)))
-
-
-def largest_class(chain: Chain) -> np.ndarray:
-    """Flags the states of the class with the most. A tie goes to a closed class, then to the earliest state."""
     classes = chain.classes
     merit = 2 * np.bincount(classes.of_state)
     merit[classes.closed] += 1
-    return classes.of_state == classes.of_state[merit[classes.of_state].argmax()]
-
-
-def restriction_note(keep: np.ndarray) -> str:
-    return f"Kept the largest communicating class: {np.count_nonzero(keep):,} of {keep.size:,} states."
+    keep = classes.of_state == classes.of_state[merit[classes.of_state].argmax()]
+    note = f"Kept the largest communicating class: {np.count_nonzero(keep):,} of {keep.size:,} states."
+    return dataclasses.replace(_within(chain, keep), notes=(*chain.notes, note))
 
 
 def _within(chain: Chain, keep: np.ndarray) -> Chain:
