@@ -6,6 +6,7 @@ import os
 import random
 import tracemalloc
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -92,6 +93,13 @@ def test_a_forked_process_does_not_share_the_kept_workbook_reader():
     kept.connection.close()
     assert kept.process.wait(30)  # It ends with its connection, and is replaced.
     assert not is_refused("a.xlsx", data, {})
+
+
+def test_threads_each_get_their_own_workbook_back():
+    books = [workbook(Sheet=[[k, 0.5], [1, 0]]) for k in range(3)] * 4
+    with ThreadPoolExecutor(3) as pool:
+        corners = pool.map(lambda data: read_file("a.xlsx", data, {})[0]["matrix"][0, 0], books)
+    assert list(corners) == [0, 1, 2] * 4
 
 
 def test_a_workbook_with_far_apart_cells_is_refused():

@@ -19,7 +19,7 @@ from mixbound.sources.files.tables.text import plain_text
 
 _SCRIPT = Path(__file__).with_name("workbook_process.py")
 _PATIENCE = 60  # Seconds.
-_LIGHT = 2**22  # Bytes of CSV. After more, a process is ended, to give its memory back.
+_LIGHT = 2**22  # Bytes of workbook and CSV. After more, a process is ended, to give its memory back.
 
 
 class _Converter:
@@ -27,7 +27,7 @@ class _Converter:
 
     def __init__(self) -> None:
         self.connection, theirs = Pipe()
-        command = [sys.executable, "-P", str(_SCRIPT), str(theirs.fileno()), str(MAX_BYTES)]
+        command = [sys.executable, "-P", str(_SCRIPT), *map(str, (theirs.fileno(), MAX_BYTES, _PATIENCE))]
         quiet = subprocess.DEVNULL
         with theirs:
             self.process = subprocess.Popen(
@@ -40,9 +40,9 @@ class _Converter:
         try:
             with suppress(EOFError, OSError):
                 self.connection.send_bytes(json.dumps(sheet).encode() + b"\n" + data)
-                output = self.connection.recv_bytes() if self.connection.poll(_PATIENCE) else b""
+                output = self.connection.recv_bytes()
         finally:
-            if 0 < len(output) < _LIGHT and not _IDLE:
+            if output and len(data) + len(output) < _LIGHT and not _IDLE:
                 _IDLE.append(self)
             else:
                 self.process.kill()

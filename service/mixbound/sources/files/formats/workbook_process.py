@@ -7,6 +7,7 @@ none. It therefore runs apart, within limits. It is handed hostile files, so its
 import contextlib
 import io
 import resource
+import signal
 import sys
 from multiprocessing.connection import Connection
 from typing import Any
@@ -45,14 +46,17 @@ def _convert(data: bytes, wanted: str | None, max_bytes: int) -> bytearray:
     return output
 
 
-def main(descriptor: int, max_bytes: int) -> None:
+def main(descriptor: int, max_bytes: int, seconds: int) -> None:
     for limit, most in ((resource.RLIMIT_AS, 8 * max_bytes), (resource.RLIMIT_CORE, 0)):
         with contextlib.suppress(ValueError):  # A lower limit is already in force.
             resource.setrlimit(limit, (most, most))
     with Connection(descriptor) as connection:
         while True:
             wanted, _, data = connection.recv_bytes().partition(b"\n")
-            connection.send_bytes(_convert(data, orjson.loads(wanted), max_bytes))
+            signal.alarm(seconds)  # Ends this process, even if its parent has been killed meanwhile.
+            output = _convert(data, orjson.loads(wanted), max_bytes)
+            signal.alarm(0)
+            connection.send_bytes(output)
 
 
 if __name__ == "__main__":
