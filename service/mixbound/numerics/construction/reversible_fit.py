@@ -99,11 +99,9 @@ def _solver(pattern: csr_array, tails: np.ndarray, grounded: np.ndarray, budget:
         nonlocal factors, factored
         budget.check()
         if plan:  # Near the end the conductances barely change, and the last factors serve again.
-            if not (factors and np.allclose(conductances, factored, rtol=tolerance, atol=0)):
-                factors, factored = (
-                    eliminate(network(conductances), grounded.nonzero()[0], budget, plan=plan),
-                    conductances,
-                )
+            if not (factors and (abs(conductances - factored) <= tolerance * factored).all()):
+                factors = eliminate(network(conductances), grounded.nonzero()[0], budget, plan=plan)
+                factored = conductances
             return factors.solve(currents)
         scale = ~grounded / np.sqrt(np.bincount(tails, conductances, grounded.size) + grounded)
         scaled = network(conductances * scale[tails] * scale[pattern.indices])
@@ -153,8 +151,9 @@ def _distance_left(
     """
     sizes = np.bincount(tails, np.abs(flows).sum(axis=1), excess.size)
     doubt = 2 * UNIT * np.abs(excess) + 2 * (2 * UNIT * np.diff(pattern.indptr)) ** 2 * sizes  # Of a compensated sum.
-    forest = minimum_spanning_tree(with_values(pattern, 1 / conductances)).tocoo()
-    return _carry(forest.row.astype(np.int32), forest.col.astype(np.int32), forest.data, excess.copy(), doubt)
+    forest = minimum_spanning_tree(with_values(pattern, 1 / conductances))
+    ones = np.arange(excess.size, dtype=np.int32).repeat(np.diff(forest.indptr))
+    return _carry(ones, forest.indices.astype(np.int32), forest.data, excess.copy(), doubt)
 
 
 @kernel
