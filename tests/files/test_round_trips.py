@@ -98,6 +98,7 @@ def test_numbers_near_a_tie_are_correctly_rounded():
         tie = exact.divide(exact.add(Decimal(number), Decimal(np.nextafter(number, np.inf))), 2)
         texts += [repr(number), f"{tie:.{chance.randint(14, 24)}e}", str(chance.randrange(10 ** chance.randint(1, 24)))]
         texts.append(f"{chance.uniform(-1, 1) * 10.0 ** chance.randint(-9, 9):.{chance.randint(0, 25)}f}")
+        texts.append(f"{number:+.8E}")
     column = rows.split_rows("\n".join([*texts, ""]).encode()).column()
     assert column.numbers([0])[:, 0].tolist() == list(map(float, texts))
 
@@ -125,3 +126,25 @@ def test_many_names_of_any_length_stay_apart(last):
     pairs = [(f"é{k % 997:03}-{k % 13}", f"é{k * 7919 % 20011}") for k in range(12_000)] + [("é1", last)]
     text = "".join(f"{tail},{head}\n" for tail, head in pairs)
     assert read("a.csv", text, header=False) == {(tail, head.strip()): 1 for tail, head in pairs}
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        [10**11 + k**5 for k in range(200)],
+        [k << 40 for k in range(-100, 100)],
+        [10**17 + k for k in range(200)],
+        [*range(200), 2**63 - 1, 1 - 2**63, 2**53 + 1],
+    ],
+)
+def test_ids_of_any_size_stay_whole_numbers(ids):
+    pairs = {(random.Random(tail).choice(ids), tail): 1 for tail in ids}
+    text = "".join(f"{tail},{head}\n" for tail, head in pairs)
+    assert read("a.csv", text) == pairs
+    assert list(read_file("a.csv", text.encode(), {})[0]["edges"].labels) == sorted(ids)
+    as_words = {(str(tail), str(head)): 1 for tail, head in [*pairs, (2**63, 2**64 + 1)]}
+    assert read("a.csv", text + f"{2**63},{2**64 + 1}\n") == as_words
+
+
+def test_an_accent_joins_its_letter_anywhere_in_a_long_file():
+    assert read("a.csv", "e\u0301,b\nb,\xe9\n" * 500) == {("é", "b"): 500, ("b", "é"): 500}

@@ -57,5 +57,6 @@ def warm_up() -> None:
     for name in _IMPORTED_ON_DEMAND:
         import_module(name)
     read(Submission(file_name="edges.csv", file=b"a,b,1/2\n"))
+    read(Submission(file_name="edges.csv", file=b"1,99,1\n"))
     for document in (*({"chain": kind.example} for kind in CHAIN_TYPES.values()), *_REQUESTS):
         run(validate(document))

@@ -106,6 +106,28 @@ def occurring(values: np.ndarray, n: int) -> np.ndarray:
 
 
 @kernel
+def ranks(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """Where each of `values` is in `ordered`, which lists them once each. Leading bits narrow the search first."""
+    shift = 2  # No difference then overflows.
+    while (ordered[-1] >> shift) - (ordered[0] >> shift) > 2 * ordered.size:
+        shift += 1
+    least = ordered[0] >> shift
+    starts, found = np.zeros((ordered[-1] >> shift) - least + 2, np.int32), np.empty(values.size, np.int32)
+    for value in ordered:
+        starts[(value >> shift) - least + 1] += 1
+    for bucket in range(1, starts.size):
+        starts[bucket] += starts[bucket - 1]
+    for k in range(values.size):
+        bucket = (values[k] >> shift) - least
+        at, left = np.int64(starts[bucket]), starts[bucket + 1] - starts[bucket]
+        while left > 1:
+            at += (left >> 1) * (ordered[at + (left >> 1)] <= values[k])
+            left -= left >> 1
+        found[k] = at
+    return found
+
+
+@kernel
 def nonzeros(dense: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     count = 0
     for value in dense.ravel():

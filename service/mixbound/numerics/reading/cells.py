@@ -8,6 +8,7 @@ from mixbound.numerics.reading.decimals import EMPTY, OTHER, PLAIN, scan_digits,
 # The value is 0 unless the kind is a number's. A number that never was text has length 0.
 CELL = np.dtype([("value", "f8"), ("start", "i4"), ("length", "u2"), ("kind", "u1")], align=True)
 LONGEST_CELL = 2**16 - 1
+_LARGEST = 2**63 - 1
 _NEWLINE, _SPACE, _QUOTE = b'\n "'
 
 
@@ -112,14 +113,30 @@ def copy_values(table: np.ndarray, columns: np.ndarray, values: np.ndarray) -> i
 
 
 @scanner
-def copy_integers(table: np.ndarray, columns: np.ndarray, kinds: int, integers: np.ndarray) -> bool:
-    """Fill `integers` from the `columns`, side by side, unless a cell is of other `kinds` or is no int32."""
+def _spelt_integer(codes: np.ndarray, cell: np.void) -> int:
+    """The int64 that a cell spells with no plus and no leading zero, or else 0."""
+    start, end = np.int64(cell["start"]), np.int64(cell["start"]) + cell["length"]
+    negative, size = start < end and codes[start] == ord("-"), 0
+    for at in range(start + negative, end):
+        digit = codes[np.uint64(at)] - ord("0")
+        if digit < (size == 0) or digit > 9 or size > _LARGEST // 10 - (digit > _LARGEST % 10):
+            return 0
+        size = 10 * size + digit
+    return -size if negative else size
+
+
+@scanner
+def copy_integers(codes: np.ndarray, table: np.ndarray, columns: np.ndarray, kinds: int, integers: np.ndarray) -> bool:
+    """Fill `integers` from the `columns`, side by side, if each cell spells one or is a whole number of the `kinds`."""
     for row in range(len(table)):
         for at in range(columns.size):
             cell = table[row, np.uint64(columns[at])]
-            if not (cell.kind & kinds and abs(cell.value) < 2**31 and cell.value == int(cell.value)):
+            if cell.kind & kinds and abs(cell.value) < 1e15 and cell.value == int(cell.value):
+                integers[row, at] = int(cell.value)
+                continue
+            integers[row, at] = _spelt_integer(codes, cell)
+            if not integers[row, at]:
                 return False
-            integers[row, at] = int(cell.value)
     return True
 
 

@@ -73,9 +73,16 @@ def _leading_digits(codes: np.ndarray, start: int, end: int) -> tuple[int, int]:
 
 
 @scanner
+def _sign(codes: np.ndarray, at: int) -> tuple[bool, int]:
+    """Whether there is a minus at `at`, and where the digits start."""
+    code = codes[np.uint64(at)]
+    return code == ord("-"), at + ((code == ord("-")) | (code == ord("+")))
+
+
+@scanner
 def scan_number(codes: np.ndarray, start: int, comma_is_mark: bool) -> tuple[float, int, int]:
     """The number at `start`, how it is written, and where it ends. A newline must follow somewhere."""
-    first = start + (codes[np.uint64(start)] == ord("-"))
+    negative, first = _sign(codes, start)
     digits, at = scan_digits(codes, first, np.int64(0))
     whole, places, kind, mark = at - first, 0, SPELT, codes[np.uint64(at)]
     if mark == ord(".") or (mark == ord(",") and comma_is_mark):
@@ -86,15 +93,14 @@ def scan_number(codes: np.ndarray, start: int, comma_is_mark: bool) -> tuple[flo
     digits, dropped = (digits, 0) if whole + places <= 18 else _leading_digits(codes, first, at)
     exponent = dropped - places
     if codes[np.uint64(at)] | 32 == ord("e"):
-        sign = codes[np.uint64(at + 1)]
-        after = at + 1 + ((sign == ord("-")) | (sign == ord("+")))
+        falling, after = _sign(codes, at + 1)
         shift, at = scan_digits(codes, after, np.int64(0))
         if not after < at < after + 5:
             return 0.0, OTHER, at
-        exponent += -shift if sign == ord("-") else shift
+        exponent += -shift if falling else shift
     elif places == 3 and 0 < whole <= 3 and codes[np.uint64(first)] != ord("0"):
         kind *= GROUPING
     if codes[np.uint64(at)] == ord("%"):
         exponent, kind, at = exponent - 2, kind | PERCENT, at + 1
     value = _nearest(digits, exponent, dropped > 0)
-    return (0.0, OTHER, at) if value < 0 else (-value if first > start else value, kind, at)
+    return (0.0, OTHER, at) if value < 0 else (-value if negative else value, kind, at)

@@ -10,7 +10,7 @@ import numpy as np
 
 from mixbound.chain import Label
 from mixbound.core.schema import shown
-from mixbound.numerics.assembly import occurring
+from mixbound.numerics.assembly import occurring, ranks
 from mixbound.sources.fields.base import BulkField, fault, is_list
 from mixbound.sources.fields.numbers import Place
 
@@ -44,11 +44,15 @@ def numbered(names: Any, place: Place = lambda k: (k,)) -> tuple[np.ndarray, Seq
 
 def _numbered_integers(names: np.ndarray) -> tuple[np.ndarray, Sequence[Label]]:
     low, high = int(names.min()), int(names.max())
-    if high - low > min(8 * names.size, 2**30) or high >= _LARGEST:
+    if high >= _LARGEST:
         labels, positions = np.unique(names, return_inverse=True)
         return positions.astype(np.int32), labels.tolist()
-    wide = names if names.dtype == np.int32 else names.astype(np.int64, copy=False)
-    offsets = (wide - low).astype(np.int32, copy=False)
+    if high - low > min(8 * names.size, 2**30):
+        wide = np.require(names, np.int64, ["C", "W"])
+        ordered = np.sort(wide)
+        labels = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+        return ranks(wide, labels), labels.tolist()
+    offsets = np.subtract(names, low, out=np.empty(names.size, np.int32), dtype=np.int64, casting="unsafe")
     present = occurring(offsets, high - low + 1)
     if present.all():
         return offsets, range(low, high + 1)

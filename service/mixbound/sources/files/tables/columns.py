@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from unicodedata import normalize
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from mixbound.sources.files.content import Content
 from mixbound.sources.files.options import Options, unsettled
 from mixbound.sources.files.tables import cells, headings
 from mixbound.sources.files.tables.table import Table
+from mixbound.sources.files.tables.text import normalized
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _DATE = re.compile(r"\d+\.\d+\.\d+|(19|20)\d\d[01]\d[0-3]\d")
@@ -108,7 +108,7 @@ def _states(table: Table, columns: Sequence[int], options: Options) -> tuple[np.
     if isinstance(labels[0], int) or choice == "keep" or (choice is None and len(labels) > _TYPED_BY_HAND):
         return positions, labels
     spelling: dict[str, Label] = {}
-    chosen = [spelling.setdefault(normalize("NFKC", str(name)).casefold().rstrip("."), name) for name in labels]
+    chosen = [spelling.setdefault(normalized("NFKC", str(name)).casefold().rstrip("."), name) for name in labels]
     if len(spelling) == len(labels):
         return positions, labels
     if choice is None:

@@ -102,15 +102,13 @@ def _has_numeric_header(table: Table) -> bool:
 
 
 def _lift_numeric_header(table: Table) -> None:
-    first = table.row(0)
+    first, one_row_more = table.row(0), table.height == table.width + 1
     if _has_numeric_header(table):
         blank_diagonal = table.height == table.width and not any(table.kinds(at)[at] for at in range(table.width))
         if blank_diagonal and not cells.rises(first[1:]):
             raise unsettled("header", 'The first row may be labels, or entries after an empty one. Give "header".')
         table.lift_header()
-    elif (table.height == table.width + 1 and (cells.rises(first) or _only_whole_row(table))) or _has_numeric_corner(
-        table
-    ):
+    elif (one_row_more and (cells.rises(first) or _only_whole_row(table))) or _has_numeric_corner(table):
         table.lift_header()
 
 
@@ -118,12 +116,8 @@ def _has_numeric_corner(table: Table) -> bool:
     """Whether the first row and column list the same whole numbers as labels, around a corner such as 0."""
     if not table.height == table.width > 2 or table.has_words(0):
         return False
-    across = cells.as_labels(table.row(0)[1:])
-    if (
-        isinstance(across[0], str)
-        or len({*across}) < len(across)
-        or {*across} != {*map(cells.as_label, table.column(0)[1:])}
-    ):
+    across, down = cells.as_labels(table.row(0)[1:]), map(cells.as_label, table.column(0)[1:])
+    if isinstance(across[0], str) or len({*across}) < len(across) or {*across} != {*down}:
         return False
     values = table.numbers(range(table.width))
     if np.isin(values, (0, 1)).all() or _rows_add_up(values):

@@ -74,7 +74,7 @@ def _small_matrix_or_edges(table: Table, kind: str | None) -> str:
     numbered = len(ends) <= 4 and ends in ({*range(len(ends))}, {*range(1, len(ends) + 1)})
     if kind in EDGE_TYPES:
         plain = all(tail != head for tail, head in links) and len(links) == table.height
-        if plain and (table.width == 2 or (numbered and (values != values.T).any())):
+        if plain and numbered and (table.width == 2 or (values != values.T).any()):
             return "edges"
     elif table.width == 2 or len(links) < 3 or not (numbered or {*heads} <= {*tails}):
         return "matrix"  # As edges, they would repeat, or lead to states that are named at random and never left.

@@ -55,17 +55,12 @@ class Shape:
         missing = self.width - len(row.cells)
         if missing > 1 or row.extent > self.width:
             return False
-        if (missing > 0 or not row.cells[0]) and _heads_numbered_rows(
-            row, [other.cells[0] for other in below], missing
-        ):
+        if (missing > 0 or not row.cells[0]) and _heads_numbered_rows(row, below, missing):
             return True
         if self.used > 1 and len(row.filled) < 2:
             return False
-        if (
-            any(map(cells.is_word, row.filled[:_WIDEST]))
-            and headings.names_columns(row.cells)
-            and not self._recurs(row)
-        ):
+        has_words = any(map(cells.is_word, row.filled[:_WIDEST]))
+        if has_words and headings.names_columns(row.cells) and not self._recurs(row):
             return True
         if self.width == 3 and 1 not in self.numeric and self._recurs(row):
             return False
@@ -93,8 +88,9 @@ class Shape:
         return any(self._is_header(other) and len(self.rows[other].filled) >= len(row.filled) for other in below)
 
 
-def _heads_numbered_rows(row: Row, numbers: list[str], missing: int) -> bool:
+def _heads_numbered_rows(row: Row, below: list[Row], missing: int) -> bool:
     """As R and pandas write a header: over the rows' numbers, its corner is left out or blank."""
+    numbers = [other.cells[0] for other in below]
     if len(numbers) < 2 or not cells.rises(numbers):
         return False
     return row.cells[: len(numbers)] == numbers if missing > 0 else all(map(cells.is_word, row.cells[1:]))

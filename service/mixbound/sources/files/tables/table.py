@@ -12,6 +12,7 @@ from mixbound.numerics.reading.cells import CELL, LONGEST_CELL, copy_integers, c
 from mixbound.numerics.reading.decimals import COMMA, EMPTY, GROUPING, OTHER, PERCENT, PLAIN, POINT, SPELT
 from mixbound.sources.fields.labels import numbered
 from mixbound.sources.files.tables import cells
+from mixbound.sources.files.tables.text import SPREADSHEET_ERRORS
 
 _WITH_MARK = {".": POINT | POINT * GROUPING, ",": COMMA | COMMA * GROUPING, None: 0}
 
@@ -123,8 +124,7 @@ class Table:
 
     def names(self, columns: Sequence[int]) -> tuple[np.ndarray, Sequence[Label]]:
         """The given columns, side by side, as positions among their labels, which are whole numbers if all can be."""
-        integers = np.empty((self.height, len(columns)), np.int32)
-        if copy_integers(self.cells, self._kept.take(columns), PLAIN | POINT, integers):
+        if (integers := self._integers(columns, PLAIN | POINT)) is not None:
             positions, labels = numbered(integers.ravel())
             return positions.reshape(integers.shape), labels
         positions, texts = self.distinct(columns)
@@ -132,28 +132,25 @@ class Table:
         if labels != texts:
             merged, labels = numbered(labels)
             positions = merged[positions]
-        for at, column in enumerate(columns if isinstance(labels[0], str) else ()):
-            if (row := _unfit_name(positions[:, at], labels)) is not None:
-                name = labels[positions[row, at]]
-                found = f"holds {shown(name)}" if name else "is empty"
-                raise self.fault(row, column, f"{found}. Name a state by a word or a whole number.")
+        if isinstance(labels[0], str) and (unfit := _unfit_names(positions, labels)):
+            row, at = np.argwhere(np.isin(positions, unfit))[0]
+            found = f"holds {shown(name)}" if (name := labels[positions[row, at]]) else "is empty"
+            raise self.fault(row, columns[at], f"{found}. Name a state by a word or a whole number.")
         return positions, labels
 
     def positions(self, columns: Sequence[int], allowed: range) -> np.ndarray:
         """The given columns, side by side, as positions in a range of numbered states."""
-        integers = np.empty((self.height, len(columns)), np.int32)
-        whole = copy_integers(self.cells, self._kept.take(columns), PLAIN | SPELT | POINT, integers)
-        if not whole or (integers.size and not allowed.start <= integers.min() <= integers.max() < allowed.stop):
-            numbers = self.numbers(columns)
-            integers = numbers.clip(0, allowed.stop).astype(np.int32)
-            for row, at in np.argwhere((integers != numbers) | (integers < allowed.start) | (integers == allowed.stop))[
-                :1
-            ]:
-                raise self.fault(
-                    row, columns[at], f"must be a whole number from {allowed.start} to {allowed.stop - 1:,}."
-                )
-        integers -= allowed.start
-        return integers
+        given = self._integers(columns, PLAIN | SPELT | POINT)
+        if given is None or (given.size and not allowed.start <= given.min() <= given.max() < allowed.stop):
+            given = self.numbers(columns)
+            for row, at in np.argwhere((given % 1 > 0) | (given < allowed.start) | (given >= allowed.stop))[:1]:
+                limits = f"{allowed.start} to {allowed.stop - 1:,}"
+                raise self.fault(row, columns[at], f"must be a whole number from {limits}.")
+        return np.subtract(given, allowed.start, dtype=np.int32, casting="unsafe")
+
+    def _integers(self, columns: Sequence[int], kinds: int) -> np.ndarray | None:
+        codes, integers = np.frombuffer(self.text, np.uint8), np.empty((self.height, len(columns)), np.int64)
+        return integers if copy_integers(codes, self.cells, self._kept.take(columns), kinds, integers) else None
 
     @property
     def _point_is_usual(self) -> bool:
@@ -170,21 +167,21 @@ class Table:
         return Unreadable("", f"{self.place(int(row)).capitalize()}{within} {detail}")
 
 
-def _unfit_name(column: np.ndarray, labels: Sequence[Label]) -> int | None:
-    """The first row with no name, or with a fraction in a column of numbers: a sign that it holds no states."""
-    unfit = [labels.index("")] if "" in labels else []
-    if not unfit and _is_number(labels[column[0]]):
-        used = {at: str(labels[at]) for at in np.unique(column).tolist()}
-        if all(map(_is_number, used.values())):
-            unfit = [at for at, name in used.items() if isinstance(cells.as_label(name), str) and not _is_code(name)]
-    rows = np.flatnonzero(np.isin(column, unfit))[:1].tolist() if unfit else []
-    return rows[0] if rows else None
+def _unfit_names(positions: np.ndarray, labels: Sequence[Label]) -> list[int]:
+    """Empty names and a spreadsheet's errors; or, in a column of numbers, gaps and fractions."""
+    if lacking := {"", *SPREADSHEET_ERRORS}.intersection(labels):
+        return [*map(labels.index, lacking)]
+    for column in positions.T:
+        used = {at: str(labels[at]) for at in np.unique(column).tolist()} if _is_number(labels[column[0]]) else {}
+        if all(map(_is_number, used.values())) and (unfit := [at for at in used if not _is_whole(used[at])]):
+            return unfit
+    return []
 
 
 def _is_number(name: Label) -> bool:
-    return name in ("nan", "NaN", "NA", "inf") or cells.looks_numeric(str(name))
+    return str(name).lower() in ("nan", "na", "n/a", "-", "inf") or cells.looks_numeric(str(name))
 
 
-def _is_code(name: str) -> bool:
-    """Such as 007, or the hexadecimal 1e3."""
-    return name.isalnum() and name[0].isdigit()
+def _is_whole(name: str) -> bool:
+    """A code such as 007, or the hexadecimal 1e3, counts as whole."""
+    return isinstance(cells.as_label(name), int) or (name.isalnum() and name[0].isdigit())

@@ -5,14 +5,17 @@ import json
 import re
 import unicodedata
 from itertools import islice
+from typing import Literal
 
 from mixbound.core.errors import Unreadable
 from mixbound.core.wording import counted
 from mixbound.sources.files.options import DELIMITERS, Options
 
 SAMPLE_ROWS = 24  # What a table's shape is judged by.
-# A marker that fills a cell of its own, as in "#,A,B", is the corner of a table. #N/A is a spreadsheet's error.
-_COMMENT = re.compile(rb"\n[ \t]*(?:[#%](?![,;|]|DIV/0!|N/A|NAME\?|(?:NULL|NUM|REF|VALUE)!)|//|```).*")
+SPREADSHEET_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+_ERROR = "|".join(map(re.escape, SPREADSHEET_ERRORS)).encode()
+# A marker that fills a cell of its own, as in "#,A,B", is the corner of a table.
+_COMMENT = re.compile(rb"\n[ \t]*+(?!%b)(?:[#%%](?![,;|])|//|```).*" % _ERROR)
 _TRAILING_COMMENT = re.compile(rb"(?<=\d)[ \t]++#(?: .*)?$|[ \t]#(?: \D.*)?$", re.MULTILINE)  # "Room # 1" is a name.
 _OPENING_COMMENTS = re.compile(rb"(?:\s*+(?:[#%]|//).*\n){0,200}+")
 
@@ -25,6 +28,7 @@ _NETWORKX_DATA = re.compile(
     re.MULTILINE,
 )
 
+_PIECE = re.compile(r"(?s).{1,256}[^\0-\x7f]{0,256}")  # Nothing combines with an ASCII character that follows it.
 _LINE = re.compile(rb"(.{1,2000}).*")
 _QUOTED = re.compile(rb'"[^"\n]*"')
 _SPACED_CELLS = re.compile(rb"(?:^|\t) *[\d.]+ +[\d.]+(?!\S)|^\S+ \S+\t[\d.eE+-]+$")
@@ -42,10 +46,15 @@ def plain_text(data: bytes, options: Options) -> bytes:
             raise Unreadable(
                 "", f'Line {line} cannot be decoded. Save it as UTF-8, or give "encoding", such as "cp1252".'
             ) from None
-        data = unicodedata.normalize("NFC", text.removeprefix("\ufeff").replace("\xa0", " ")).encode()
+        data = normalized("NFC", text.removeprefix("\ufeff").replace("\xa0", " ")).encode()
     if b"\0" in data:
         raise Unreadable("", 'It is not text. Give it the extension of its format, "file_format" or "encoding".')
     return data if data.endswith(b"\n") else data + b"\n"
+
+
+def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
+    """In pieces, since `normalize` takes quadratic time on a long run of accents."""
+    return text if text.isascii() else _PIECE.sub(lambda piece: unicodedata.normalize(form, piece[0]), text)
 
 
 def line_at(text: bytes, offset: int) -> int:
