@@ -12,6 +12,7 @@ from mixbound.analyses.mixing.methods.stepping import Stepping
 from mixbound.analyses.mixing.methods.wells import Wells
 from mixbound.analyses.mixing.random_functions import random_function_bounds
 from mixbound.analyses.mixing.rules import common_target_bound
+from mixbound.analyses.mixing.time_to_mix import TimeToMix
 from mixbound.analyses.spectrum import bound_absolute_gap, slow_mode
 from mixbound.core.bounds import Quantity
 from mixbound.core.errors import NotApplicable
@@ -37,7 +38,9 @@ def wells_of(case):
 
 @pytest.mark.parametrize("continuous", [False, True])
 @pytest.mark.parametrize(
-    "energies", [[3, 0, 7, 14, 6, 0.5, 9], [0, 60, 2, 61, 1, 30], [0, 300, 40, 45], [0, 200, 1, 25, 2, 90]], ids=str
+    "energies",
+    [[3, 0, 7, 14, 6, 0.5, 9], [0, 60, 2, 61, 1, 30], [0, 300, 40, 45], [0, 200, 1, 25, 2, 90], [0, 230, 200, 205]],
+    ids=str,
 )
 def test_wells_give_each_distance_to_within_their_stated_error(energies, continuous):
     case = landscape(np.array(energies, float), continuous)
@@ -48,6 +51,23 @@ def test_wells_give_each_distance_to_within_their_stated_error(energies, continu
         truth = [float(case.exact.distance(wells.time(walks.ticks), start)) for start in starts]
         assert np.abs(walks.tv - truth).max() <= walks.error < 0.01
         assert max(truth) <= wells.worst_distance(walks.ticks) <= max(truth) + 0.01
+
+
+@pytest.mark.parametrize("barrier", [17, 20, 23, 26])
+def test_a_start_between_two_wells_gets_a_right_value_or_none(barrier):
+    case = landscape(np.array([0, barrier / 3, barrier - 0.5, barrier, barrier - 0.47, barrier / 2, 0.03]))
+    study = case.study()
+    TimeToMix(study, 1e-3, 3, study.bounds)._find_exactly(wells_of(case))
+    if value := study.bounds.value(Quantity.FROM_START):
+        assert holds(case, {"lower": int(value * (1 - 1e-6)), "upper": int(value * (1 + 1e-6))}, 1e-3, start=3)
+    assert value or barrier < 26
+
+
+def test_no_series_is_built_for_a_time_that_rounding_would_swamp(monkeypatch):
+    monkeypatch.delattr("mixbound.analyses.mixing.methods.series.chebyshev_series")
+    stepping = Stepping(landscape(np.zeros(200)).study(), 15, 0.25, expected=1e11)
+    with pytest.raises(NotApplicable):
+        stepping.advance(stepping.begin(np.array([0])), stepping.stride(0))
 
 
 def test_wells_refuse_a_chain_that_may_alternate_for_ever():
@@ -113,7 +133,7 @@ def test_chebyshev_series_are_within_their_stated_errors(case):
         assert np.abs(walks.tv - truth).max() <= stepping.likely_error(walks) < walks.error < 1e-4
     laws, series = stepping.expect(np.eye(n), walks.ticks, tolerance=0.01)
     assert series.chebyshev
-    assert np.abs(laws[-1] - walks.laws[0]).max() <= series.drift + series.rounding + walks.error
+    assert np.abs(laws[-1] - walks.laws[0]).max() <= series.error + walks.error
 
 
 @pytest.mark.parametrize("case", mixing_cases(range(600, 630), decades=3))

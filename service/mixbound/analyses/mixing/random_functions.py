@@ -23,7 +23,9 @@ from mixbound.core.rounding import rounding_error, up
 
 _WIDTH = 16  # Functions in a block.
 _MAX_ENTRIES = 2**24
-_CHANCE = 1e-11  # Over k² at the k-th look, for each of two estimates. With the mean, that is under 4e-10 in all.
+# Over k² at the k-th look, for each of two estimates: under 4e-11 in all, with the mean. That leaves room for the gap's
+# own chance, and for the few values of ε that one report tries.
+_CHANCE = 1e-12
 _FLOOR = 1e-3  # Of 1/n. A weight that is too small makes its function so large that rounding swamps the rest.
 _LEAST_PI = 1e-16  # Above this a reversible chain needs no floor.
 _TOLERANCE = 1e-2  # Of ε.
@@ -42,26 +44,27 @@ def random_function_bounds(
     symmetric = chain.reversible and pi.min() > _LEAST_PI
     weights = pi if symmetric else pi.clip(_FLOOR / chain.n)
     stepping, root = Stepping(study, seconds, epsilon), np.sqrt(weights)[:, None]
-    gaussians = np.random.default_rng([study.seed, 1]).standard_normal((blocks, chain.n, _WIDTH))
+    # Each ε has its own draw, since what the last one found may have moved `lower`.
+    rng = np.random.default_rng([study.seed, *epsilon.as_integer_ratio()])
+    gaussians = rng.standard_normal((blocks, chain.n, _WIDTH))
     functions = [block / root for block in gaussians]
     for block in functions:
         block -= pi @ block
     errors = [rounding_error(chain.n + 8) * math.sqrt(chain.n) * _size(gaussians)] * blocks
-    ticks, later, drift, best = 0, stepping.ticks(lower) or 1, 0.0, math.inf
+    ticks, later, best = 0, stepping.ticks(lower) or 1, math.inf
     for look in count(1):
         for k, block in enumerate(functions):  # Each by itself, so that the blocks stay independent.
             size = _size(block)
             if errors[k] > min(size, epsilon):  # Only rounding is left.
                 return
             functions[k], series = stepping.expect(block, later - ticks, _TOLERANCE * epsilon / size)
-            errors[k] = errors[k] * (1 + series.drift) + series.rounding * size
-            drift += series.drift * (1 + drift)
+            errors[k] += series.error * size
         chance = _CHANCE / look**2
         norms = _norms(functions, max(errors), chance)
         if symmetric and blocks == 2:
             norms = np.fmin(norms, _split_norms(functions, root, gaussians, max(errors), chance))
         ticks, later = later, max(later + 1, int(later * _LATER))
-        time = min(_times(study, stepping.time(ticks), norms, weights, drift, epsilon), default=math.inf)
+        time = min(_times(study, stepping.time(ticks), norms, weights, epsilon), default=math.inf)
         yield Bound(Quantity.MIXING_TIME, Side.UPPER, time, "mixing-random", Rigour.PROBABLE), int(norms.argmax())
         if _WORTHWHILE * best < time < _NEAR * stepping.time(ticks) or min(time, upper) <= stepping.time(later):
             return
@@ -95,26 +98,22 @@ def _split_norms(
     return known + _norms([functions[1] - shares @ second], error + rounding, chance)
 
 
-def _times(
-    study: Study, time: float, norms: np.ndarray, weights: np.ndarray, drift: float, epsilon: float
-) -> Iterator[float]:
-    """Upper bounds on the mixing time, given that ‖a_x‖ ≤ norms[x] at `time` for laws within `drift` of the true."""
+def _times(study: Study, time: float, norms: np.ndarray, weights: np.ndarray, epsilon: float) -> Iterator[float]:
+    """Upper bounds on the mixing time, given that ‖a_x‖ ≤ norms[x] at `time`."""
     chain, pi = study.chain, study.law.pi
     slack = math.expm1(min(study.law.error, 1.0)) + rounding_error(chain.n + 8)  # The stored π is not the true one.
-    # What a_x leaves out of Pᵗ(x,·) − π, in ℓ₁. Later steps do not make it larger.
-    rest = 2.01 * drift + 4 * slack
-    if up(norms.max() * math.sqrt(weights.sum()), slack) + rest <= 2 * epsilon:  # By Cauchy and Schwarz.
+    if up(norms.max() * math.sqrt(weights.sum()), slack) + 2 * slack <= 2 * epsilon:  # By Cauchy and Schwarz.
         yield time if chain.discrete else up(time)
-    if not (pi.min() > _LEAST_PI and rest < epsilon):
+    if not (pi.min() > _LEAST_PI and slack < epsilon):
         return
     # The distance χ_x in L²(π) goes on falling at every proven rate.
-    chis = norms * up(math.sqrt((weights / pi).max()), slack)
-    excesses = [(time, chis.max() / (2 * epsilon - rest))]
+    chis = norms * up(math.sqrt((weights / pi).max()), slack) + 2 * slack
+    excesses = [(time, chis.max() / (2 * epsilon))]
     if chain.reversible:  # |P²ᵗ(x,y)/π(y) − 1| ≤ χ_x·χ_y, and the mean χ_y is small if the slow states are few.
         # The time reversal, which χ_y belongs to, may differ from the chain by rounding.
         current = 0.0 if chain.known_law else 2.01 * study.law.error * uniform_rate(chain) * time
-        chis += up((rest + current) / math.sqrt(pi.min()), slack)
-        excesses.append((2 * time, chis.max() * up(pi @ chis / 0.9, slack) / (2 * epsilon)))
+        mean = up(pi @ chis / 0.9 + current / math.sqrt(pi.min()), slack)
+        excesses.append((2 * time, chis.max() * mean / (2 * epsilon)))
     for decay in decays(study):
         for then, excess in excesses if decay.rate > 0 else []:
             yield time_above(chain, then + max(0.0, math.log(up(excess)) + decay.head_start) / decay.rate)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixbound.analyses.spectrum.rules import twice_least_holding
+from mixbound.analyses.spectrum.rules import imbalance, twice_least_holding
 from mixbound.analyses.study import Study, shared
 from mixbound.chain import Chain, Property
 from mixbound.core.bounds import Bound, Quantity, Side
@@ -67,13 +67,22 @@ def decays(study: Study) -> Iterator[Decay]:
             yield Decay(gap.value, "mixing-continuous", gap)
         return
     if chain.reversible and (absolute := lower(Quantity.ABSOLUTE_GAP)):
-        yield Decay(down(step_rate(absolute.value)), "mixing-spectral", absolute)
+        yield Decay(down(step_rate(_singular_gap(study, absolute.value))), "mixing-spectral", absolute)
     if singular := lower(Quantity.SINGULAR_GAP):
         yield Decay(down(step_rate(singular.value)), "mixing-singular", singular)
     if pseudo := lower(Quantity.PSEUDO_SPECTRAL_GAP):
         yield Decay(down(pseudo.value / 2), "mixing-pseudo", pseudo, head_start=0.5)
     if gap and not chain.reversible:
         yield Decay(down(step_rate(down(twice_least_holding(study) * gap.value)) / 2), "mixing-lazy", gap)
+
+
+def _singular_gap(study: Study, absolute: float) -> float:
+    """1 − ‖P‖, for a chain that counts as reversible. With S and A as in `imbalance`, it is at least (1 − A/2)·γ*(S).
+
+    For unit f = u + v and g = u − v, 1 − ⟨g,Pf⟩ = ⟨u,(I − S)u⟩ + ⟨v,(I + S)v⟩ − 2⟨u,(P − S)v⟩. The last term sums the
+    current times (u(x) − u(y))(v(x) + v(y)), and no current is over A/2 of its flow. So it is within A/2 of the others.
+    """
+    return down(absolute, 2 * imbalance(study)) if imbalance(study) else absolute
 
 
 def upper_bounds(study: Study, epsilon: float, start: int | None = None) -> Iterator[Bound]:

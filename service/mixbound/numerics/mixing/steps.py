@@ -9,19 +9,20 @@ from numpy import uint64
 from mixbound.numerics.jit import kernel
 
 Matrix = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Where each row starts, heads, entries; the diagonal.
+Pair = tuple[np.ndarray, np.ndarray]
 _1, _2, _3 = np.arange(1, 4, dtype=uint64)
 
 
 @kernel
 def add_terms(
-    matrix: Matrix, terms: np.ndarray, scale: float, back: float, first: int, weights: np.ndarray, sums: np.ndarray
+    matrix: Matrix, terms: Pair, scale: float, back: float, first: int, weights: np.ndarray, sums: np.ndarray
 ) -> None:
     """Add weights[k, j]·v(first + k) to sums[j], where v(k + 1) = scale·M·v(k) − back·v(k − 1).
 
     terms[k % 2] holds v(k). Each v is several columns side by side, or one vector, which is then a row: vM.
     As Chebyshev's polynomials need, the first step is halved if `back` is not 0.
     """
-    width = uint64(terms.shape[1] // matrix[3].size)
+    width = uint64(terms[0].size // matrix[3].size)
     for k in range(len(weights)):
         now, before = terms[(first + k) % 2], terms[(first + k + 1) % 2]
         factor = scale / 2 if back and first + k == 1 else scale

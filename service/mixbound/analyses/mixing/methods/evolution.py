@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -28,10 +28,11 @@ class Walks:
     tv: np.ndarray
     furthest: float  # The largest of `tv`.
     error: float
+    overstated: float = 0.0  # The part of `error` that is not met in practice, where the method keeps count of it.
 
     def only(self, rows: np.ndarray) -> "Walks":
         """`rows` includes the furthest."""
-        return Walks(self.ticks, self.starts[rows], self.laws[rows], self.tv[rows], self.furthest, self.error)
+        return replace(self, starts=self.starts[rows], laws=self.laws[rows], tv=self.tv[rows])
 
 
 class Evolution(ABC):
@@ -73,7 +74,7 @@ class Evolution(ABC):
 
     def likely_error(self, walks: Walks) -> float:
         """A generous guess at the true error of the distances, where that is far below the proven one."""
-        return walks.error
+        return walks.error - walks.overstated
 
     def worst_distance(self, ticks: int) -> float:
         """An upper bound on the distance from any start, as good as comes cheaply."""

@@ -16,23 +16,19 @@ class Series:
     """`weights` has a row for each term, and a column for each time."""
 
     weights: np.ndarray
-    drift: float  # In ℓ₁, between the true law and the one that the stored numbers stand for.
-    rounding: float  # Of a computed law in ℓ₁, or of a computed function as a share of its largest entry.
+    error: float  # Of a computed law in ℓ₁, or of a computed function as a share of its largest entry.
+    overstated: float = 0.0  # The part of `error` that comes from the way of proof, and is not met in practice.
     chebyshev: bool = False
-
-    @property
-    def error(self) -> float:
-        return self.drift + self.rounding
 
 
 def power_count(steps: float, discrete: bool) -> float:
     return steps + 1 if discrete else steps + 10 * math.sqrt(steps) + 30
 
 
-def power_series(steps: float, discrete: bool, drift: float, rounding: float) -> Series:
+def power_series(steps: float, discrete: bool, error: float) -> Series:
     """In continuous time the number of steps is Poisson, and what is left out is below rounding.
 
-    `drift` and `rounding` are one step's. All terms are positive, so they only add up.
+    `error` is one step's. All terms are positive, so the errors only add up.
     """
     weights, mode = np.zeros(int(power_count(steps, discrete))), int(steps)
     weights[mode] = 1.0
@@ -40,8 +36,7 @@ def power_series(steps: float, discrete: bool, drift: float, rounding: float) ->
         weights[mode + 1 :] = np.cumprod(steps / np.arange(mode + 1, weights.size))
         weights[:mode] = np.cumprod(np.arange(mode, 0, -1) / steps)[::-1]
         weights = np.trim_zeros(weights * (weights > 1e-19), "b") / math.fsum(weights)
-    growth = weights.size * exp_or_inf(weights.size * (drift + rounding))
-    return Series(weights[:, None], growth * drift, growth * rounding)
+    return Series(weights[:, None], weights.size * error * exp_or_inf(weights.size * error))
 
 
 def chebyshev_count(jumps: float, tail: float) -> float:
@@ -54,6 +49,11 @@ def chebyshev_count(jumps: float, tail: float) -> float:
 def jump_chance(study: Study) -> float:
     """The least w for which one step is (1 − w)I + wX, with X a chain."""
     return min(1.0, uniform_rate(study.chain)) if study.chain.discrete else 1.0
+
+
+def chebyshev_rounding(study: Study, steps: float) -> float:
+    """About the error that `chebyshev_series` will state before it is magnified, at no cost: k² averages w·steps."""
+    return (7 * balance_error(study) * jump_chance(study) + 128 * UNIT) * steps
 
 
 def chebyshev_series(study: Study, steps: np.ndarray, tail: float, magnified: float) -> Series:
@@ -76,9 +76,12 @@ def chebyshev_series(study: Study, steps: np.ndarray, tail: float, magnified: fl
     weights[1:-1] *= 2
     terms = np.arange(count + 1.0)
     recurrence = 7 * eta * float((terms * (terms + 1) @ np.abs(weights)).max()) if eta * count**2 < 1e-3 else math.inf
-    in_l2 = 2 * tail + 128 * UNIT * (steps[-1] + count) + recurrence
+    rounding = 128 * UNIT * (steps[-1] + count) + recurrence
     drift = 2.01 * math.expm1(3 * eta + study.chain.error) * chance * steps[-1]
-    return Series(weights, drift, 1.01 * magnified * in_l2, chebyshev=True)
+    error = drift + 1.01 * magnified * (2 * tail + rounding)
+    # The terms left out count in full. So do the errors that every step could repeat, but they are not magnified.
+    likely = 2 * tail * magnified + ((eta + study.chain.error) * chance + UNIT) * steps[-1] + UNIT * count * magnified
+    return Series(weights, error, error - likely if error < 1 else 0.0, chebyshev=True)
 
 
 @shared

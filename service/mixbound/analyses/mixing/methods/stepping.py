@@ -16,9 +16,9 @@ from mixbound.numerics.mixing.distances import largest_l2
 from mixbound.numerics.mixing.steps import add_terms
 
 _CHUNK_SECONDS = 0.1
-_FEW_STEPS = 20  # No Chebyshev series is shorter.
+_MANY_STEPS = 40  # With fewer, a Chebyshev series saves nothing.
 _TYPICAL_TAIL = 1e-12
-_TOLERANCE, _LAW_TAIL = 1e-4, 1e-4  # Of ε, for the rounding of a law; and of that, for the terms that are left out.
+_TOLERANCE, _LAW_TAIL = 1e-4, 1e-5  # Of ε, for the rounding of a law; and of that, for the terms that are left out.
 _FUNCTION_TAIL = 0.1
 _LOOK_AHEAD, _LOOK_AHEAD_ENTRIES = 1.5, 2**25  # One series goes this far past the expected time, if memory allows.
 
@@ -38,7 +38,7 @@ def walk_cost(study: Study, time: float, width: int = 1) -> float:
     chain = study.chain
     steps = min(min(time, 1e300) * (1 if chain.discrete else uniform_rate(chain)), 1e300)
     terms = series.power_count(steps, chain.discrete)
-    if series.allows_chebyshev(study):
+    if steps > _MANY_STEPS and series.allows_chebyshev(study) and series.chebyshev_rounding(study, steps) < _TOLERANCE:
         terms = min(terms, series.chebyshev_count(steps * series.jump_chance(study), _TYPICAL_TAIL))
     return terms * step_cost(chain, width)
 
@@ -60,9 +60,8 @@ class Stepping(Evolution):
         self.least_stride = max(0 if chain.discrete else TICK_BITS + 2, self._expected.bit_length() - 4)
         self._moves, self._holding, slack = uniformised(chain)
         entering = chain.max_degree if chain.reversible else int(np.bincount(chain.moves.indices).max())
-        self._step_errors = chain.error + slack, rounding_error(max(entering, chain.max_degree) + 8)
+        self._step_error = chain.error + slack + rounding_error(max(entering, chain.max_degree) + 8)
         self._kept: dict[tuple[int, int], Walks] = {}  # By start and ticks: one walk's strides, which the curve reuses.
-        self._accelerated = False
 
     def stride(self, ticks: int) -> int:
         return max(self.least_stride, ticks.bit_length() - 4)
@@ -85,9 +84,6 @@ class Stepping(Evolution):
                 self._kept[start, later.ticks] = later
         return self._kept[start, ticks]
 
-    def likely_error(self, walks: Walks) -> float:
-        return walks.error / 100 if self._accelerated else walks.error
-
     def expect(self, functions: np.ndarray, ticks: int, tolerance: float = 0.0) -> tuple[np.ndarray, series.Series]:
         """The mean of each column after `ticks`, from each start, and the series that says how accurate they are.
 
@@ -102,13 +98,14 @@ class Stepping(Evolution):
 
     def _follow(self, walks: Walks, apart: int, count: int) -> list[Walks]:
         """The walks at up to `count` later times, evenly `apart`."""
-        may_pay = apart * count > _FEW_STEPS and series.allows_chebyshev(self._study)
+        may_pay = apart * count > _MANY_STEPS and series.allows_chebyshev(self._study)
         magnified = largest_l2(walks.laws, self.pi) + 1 if may_pay else math.inf
         chosen = self._choose(apart, count, walks.starts.size, magnified, self._tolerance, _LAW_TAIL)
-        laws = self._apply(chosen, walks.laws.T, forward=True)
-        return [
-            self.moved(walks, apart * k, np.ascontiguousarray(law.T), chosen.error) for k, law in enumerate(laws, 1)
-        ]
+        later = []
+        for k, law in enumerate(self._apply(chosen, walks.laws.T, forward=True), 1):
+            later.append(self.moved(walks, apart * k, np.ascontiguousarray(law.T), chosen.error))
+            later[-1].overstated = walks.overstated + chosen.overstated
+        return later
 
     def _choose(
         self, apart: int, count: int, width: int, magnified: float, tolerance: float, tail: float
@@ -117,16 +114,17 @@ class Stepping(Evolution):
         steps, step, discrete = apart / self._unit, step_cost(self.chain, width), self.chain.discrete
         powers, tail = series.power_count(steps, discrete), tail * tolerance / magnified
         for times in range(count if tail > 1e-30 else 0, 0, -1):
+            if magnified * series.chebyshev_rounding(self._study, times * steps) > 0.9 * tolerance:
+                continue
             terms = series.chebyshev_count(times * steps * series.jump_chance(self._study), tail)
             cost = terms * (step + 0.2e-9 * (times - 1) * self.chain.n)
             if cost <= min(self.seconds, 0.9 * times * powers * step):
                 chosen = series.chebyshev_series(self._study, steps * np.arange(1, times + 1), tail, magnified)
-                if chosen.rounding <= tolerance:
+                if chosen.error <= 2 * tolerance:
                     self._pay(cost)
-                    self._accelerated = True
                     return chosen
         self._pay(powers * step)
-        return series.power_series(steps, discrete, *self._step_errors)
+        return series.power_series(steps, discrete, self._step_error)
 
     def _pay(self, cost: float) -> None:
         if cost > self.seconds or not self.budget.pays_for(cost):
@@ -141,14 +139,16 @@ class Stepping(Evolution):
         indptr, heads, moves = own if forward == (width == 1) else self._transposed
         holding = chance - chain.exits if chosen.chebyshev and chain.discrete else self._holding
         scale, back = (2 / chance, 1.0) if chosen.chebyshev else (1.0, 0.0)
-        terms, sums = np.zeros((2, *columns.shape)), np.zeros((chosen.weights.shape[1], columns.size))
-        terms[0] = columns
+        last = len(chosen.weights) - 1
+        lone = chain.discrete and not chosen.chebyshev  # The series is its last term, so nothing need be added up.
+        terms = columns.ravel() if last <= 1 else columns.flatten(), np.zeros(columns.size)
+        sums = np.zeros((0 if lone else chosen.weights.shape[1], columns.size))
         chunk = 2 + 2 * int(_CHUNK_SECONDS / step_cost(chain, width) / 2)  # Even, as the kernel adds terms in pairs.
         for first in range(0, len(chosen.weights), chunk):
             self.budget.check()
             weights = chosen.weights[first : first + chunk]
-            add_terms((indptr, heads, moves, holding), terms.reshape(2, -1), scale, back, first, weights, sums)
-        return sums.reshape(-1, *columns.shape)
+            add_terms((indptr, heads, moves, holding), terms, scale, back, first, weights, sums)
+        return (terms[last % 2] if lone else sums).reshape(-1, *columns.shape)
 
     @cached_property
     def _transposed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

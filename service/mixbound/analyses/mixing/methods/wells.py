@@ -14,7 +14,7 @@ from mixbound.analyses.mixing.methods.evolution import Walks
 from mixbound.analyses.mixing.methods.series import balance_error
 from mixbound.analyses.mixing.methods.squaring import Squaring
 from mixbound.analyses.mixing.rules import time_above
-from mixbound.analyses.spectrum.rules import twice_least_holding
+from mixbound.analyses.spectrum.rules import imbalance, twice_least_holding
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain, Law
 from mixbound.core.bounds import Bound, Quantity, Side
@@ -44,19 +44,18 @@ class Reduction:
     descent: float  # H: from anywhere, a well is reached within this on average.
     overlap: float  # η: the chance, while in one well's basin, of reaching another well first.
     settling: float  # The time by which the fast modes are dead.
-    magnified: float  # What the proof multiplies κH by.
 
     def error(self, time: float) -> float:
         if time < self.settling:
             return 1.0
-        lag = self.overlap + self.rate * self.descent * self.magnified
+        lag = self.overlap + 9 * self.rate * self.descent
         start = 2 * self.rate * self.settling + math.expm1(self.jumps.error)
         return min(1.0, up(start + (2 * self.rate * time + 4) * lag))
 
     def likely_error(self, time: float, distance: float) -> float:
-        """Without what the proof magnifies, and with the elimination's roundings adding up at random.
+        """The errors change the small chain's rates and modes by factors, so they fade with the worst `distance`.
 
-        They change the small chain's rates, and so its distance, by a factor.
+        The elimination's roundings are taken to add up at random.
         """
         if time < self.settling:
             return 1.0
@@ -89,13 +88,15 @@ class Wells(Squaring):
         return super().moved(walks, ticks, laws, error + change + 8 * UNIT)
 
     def likely_error(self, walks: Walks) -> float:
-        return self._reduction.likely_error(self.time(walks.ticks), walks.furthest) + self._balance_error
+        # A start between the wells may be near π by cancellation, which its error does not share.
+        worst = self._from_wells(walks.ticks).furthest
+        return self._reduction.likely_error(self.time(walks.ticks), worst) + self._balance_error
 
     def further_bounds(self, quantity: Quantity, epsilon: float) -> list[Bound]:
         """If any two walks are within D of each other at t, then d((k + 1)t) ≤ d(t)·Dᵏ, so errors stay relative."""
         least = math.inf
         for level in range(max(0, self._top - 10), self._top + 1):
-            walks = self.advance(self.begin(self._reduction.wells), level)
+            walks = self._from_wells(1 << level)
             apart = up(np.abs(walks.laws[:, None] - walks.laws).sum(axis=2).max() / 2 + 2 * walks.error)
             if apart < 1 and epsilon > TINY:
                 nats = math.log(up((walks.furthest + walks.error) / epsilon))
@@ -103,10 +104,14 @@ class Wells(Squaring):
         return [Bound(quantity, Side.UPPER, time_above(self.chain, least), self.theorem)]
 
     def worst_distance(self, ticks: int) -> float:
+        walks = self._from_wells(ticks)
+        return min(1.0, up(walks.furthest + walks.error))
+
+    def _from_wells(self, ticks: int) -> Walks:
         walks = self.begin(self._reduction.wells)
         while walks.ticks < ticks <= self.horizon:
             walks = self.towards(walks, ticks)
-        return min(1.0, up(walks.furthest + walks.error))
+        return walks
 
     def _first_laws(self, walks: Walks, power: np.ndarray) -> np.ndarray:
         return walks.laws.dot(power)
@@ -140,7 +145,8 @@ def _reduce(study: Study, wells: np.ndarray, passage: Passage) -> Reduction:
     log_committors, error = _log_committors(chain, wells, passage)
     log_basins = law.log_pi[:, None] + log_committors
     log_masses = _column_sums(log_basins)
-    error += law.error + rounding_error(chain.n + 8 - 4 * float(law.log_pi[wells].min()))
+    error += (1 if chain.known_law else 2) * law.error  # The second stands for a current at the level of rounding.
+    error += rounding_error(chain.n + 8 - 4 * float(law.log_pi[wells].min()))
     jumps = _jumps(chain, wells, log_committors, law.log_pi[wells], Law.from_log_weights(log_masses, error))
     committors = np.exp(log_committors)
     mixed = np.exp(log_basins - log_masses).T @ committors
@@ -150,11 +156,10 @@ def _reduce(study: Study, wells: np.ndarray, passage: Passage) -> Reduction:
     descent = up(exp_or_inf(passage.log_times.max()), passage.error)
     cycle = up(exp_or_inf((log_masses - law.log_pi[wells]).max()), 2 * error)
     decay = _fast_decay(study, wells, descent, cycle)
-    if not (overlap <= 1 / 4 and rate * descent <= 1 / 8 and decay > 0):
+    if not (overlap <= 1 / 4 and rate * descent <= 1 / 48 and decay > 0 and imbalance(study) < 1e-3):
         raise NotApplicable(_NOT_METASTABLE)
     nats = (law.error - law.log_pi.min()) / 2 + math.log(2 if chain.discrete else decay) - math.log(rate) + 1
-    magnified = 9 * math.sqrt(wells.size) * exp_or_inf((law.error - law.log_pi[wells].min()) / 2)
-    return Reduction(wells, committors, jumps, rate, descent, overlap, up(float(nats) / decay), magnified)
+    return Reduction(wells, committors, jumps, rate, descent, overlap, up(float(nats) / decay))
 
 
 def _log_committors(chain: Chain, wells: np.ndarray, passage: Passage) -> tuple[np.ndarray, float]:
