@@ -86,15 +86,18 @@ def law_by_iteration(chain: Chain, iteration: Iteration) -> Law:
         if not (flows.min() > _LEAST_FLOW and flows.max() < 1 / _LEAST_FLOW):
             return unknown
         backwards.data = shares = arrival_shares(arrivals.indptr, arrivals.indices, arrivals.data, weights, flows)
-        arriving, busiest = row_sums(arrivals.indptr, shares, np.zeros(chain.n)), flows.argmax(keepdims=True)
+        arriving = row_sums(arrivals.indptr, shares, np.zeros(chain.n))
         before, imbalance = imbalance, float(np.abs(arriving - 1).max())
         balanced = imbalance < _BALANCED or _NEARLY_BALANCED > imbalance > before / 4
         if balanced or iteration.products < 2 or not rounds_left:
             break
-        change = iteration.solve(backwards, ones, busiest, arriving - 1, goal=max(UNIT / imbalance, 1e-9))
+        # Grounding a state would add a tiny eigenvalue. With none, the right side must have mean 0 under the flows.
+        surplus = arriving - 1
+        surplus -= flows @ surplus / flows.sum()
+        change = iteration.solve(backwards, ones, np.empty(0, np.int64), surplus, goal=max(UNIT / imbalance, 1e-9))
         weights *= np.maximum(1 + change, _LEAST_FACTOR)
     noise = 2 * chain.error + 10 * UNIT
-    times, error = iteration.passage_times(backwards, arriving, busiest, noise, goal=0.1)
+    times, error = iteration.passage_times(backwards, arriving, flows.argmax(keepdims=True), noise, goal=0.1)
     doubt = (imbalance + 2 * noise) * float(times.max()) * math.exp(error) if error < 1 else math.inf
     if not doubt < 0.25:
         return unknown

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol, TypeVar
 
+import numpy as np
 from scipy.sparse import csr_array
 
 from mixbound.core.budget import Budget
@@ -16,6 +17,7 @@ from mixbound.numerics.mixing.hops import hops_from
 _FIRST_TRY, _LAST_TRY = 600, 100_000  # Products with the matrix.
 _QUICK, _QUICK_PER_STATE, _QUICK_PER_MOVE = 0.005, 5e-6, 2e-8  # Modelled seconds: about what the first try takes.
 _LARGE, _TREE_LIKE = 500, 2.5  # States; and moves for each state.
+_PER_WIDTH_CUBED = 2.5e-9  # Modelled seconds to eliminate, by the most states that are equally many hops from one.
 _NO_WAY = (
     "Eliminating the states would take more time or memory than there is, and iterating gave no certified answer. "
     'Raise "time_limit".'
@@ -41,7 +43,7 @@ def by_best_method(
     if quick > 2 * _QUICK:
         budget.check()
     with suppress(NotApplicable):
-        if not _looks_like_an_expander(moves) and (plan := plan_elimination(moves, min(quick, budget.allowance))):
+        if not _looks_thick(moves, quick) and (plan := plan_elimination(moves, min(quick, budget.allowance))):
             return direct(plan)
     first = iterative(Iteration(moves, budget, _FIRST_TRY))
     if first.error <= GOOD_ERROR:
@@ -56,10 +58,15 @@ def by_best_method(
     return best
 
 
-def _looks_like_an_expander(moves: csr_array) -> bool:
-    """Large, far from a tree, and only a few hops across. Looking for an order would be wasted on it."""
+def _looks_thick(moves: csr_array, seconds: float) -> bool:
+    """Large, far from a tree, and either a few hops across or too wide to eliminate in that time."""
     n = moves.shape[0]
-    if n < _LARGE or moves.nnz < _TREE_LIKE * n:
+    if n < _LARGE or (hops := hops_from(moves.indptr, moves.indices, 0)).min() < 0:
         return False
-    hops = hops_from(moves.indptr, moves.indices, 0)
-    return bool(hops.min() >= 0 and hops.max() < 2 * math.log2(n))
+    if hops.max() >= 2 * math.log2(n) and _PER_WIDTH_CUBED * float(np.bincount(hops).max()) ** 3 <= seconds:
+        return False
+    if moves.nnz >= _TREE_LIKE * n:
+        return True
+    # A move back by several hops has no reverse. Nor, as a rule, has the move that it balances.
+    one_way = np.count_nonzero(hops.repeat(np.diff(moves.indptr)) - hops[moves.indices] > 1)
+    return bool(moves.nnz + 2 * one_way >= _TREE_LIKE * n)
