@@ -17,7 +17,6 @@ from mixbound import sources
 from mixbound.analyses import RULES
 from mixbound.analyses.spectrum.nonreversible.recurrent import RateSearch
 from mixbound.analyses.study import Study
-from mixbound.core.bounds import Quantity
 from mixbound.core.budget import Budget
 from mixbound.engine import run, validate
 
@@ -46,10 +45,9 @@ def study_of(matrix: csr_array | np.ndarray) -> Study:
 
 
 def absolute_gap(matrix: csr_array) -> float | None:
-    """From the matrix, with π. A report also finds the Poincaré gap, which is another job."""
-    study = study_of(matrix)
-    RateSearch(study).run()
-    return study.bounds.value(Quantity.ABSOLUTE_GAP)
+    """The least request that gives it. That also finds the Poincaré, singular and pseudo-spectral gaps."""
+    request = {"chain": {"type": "matrix", "matrix": matrix}, "analyses": ["spectrum"]}
+    return run(validate(request))["absolute_gap"]["value"]
 
 
 def quickest(call: Callable[[Any], Any], matrix: csr_array, dense_too: bool = True) -> tuple[float, Any]:
@@ -91,7 +89,7 @@ def spectrum_rows(ratios: list[float]) -> Iterator[list[object]]:
         ours, value = timed(lambda m=matrix: absolute_gap(m))
         assert value is not None and np.isclose(value, 1 - np.abs(values[1]), rtol=1e-5, atol=0)
         ratios.append(peer / ours)
-        yield [f"{family}, {n:,}", peer, ours, timed(lambda m=matrix: study_of(m).law)[0], ratios[-1]]
+        yield [f"{family}, {n:,}", peer, ours, timed(lambda m=matrix: RateSearch(study_of(m)).run())[0], ratios[-1]]
 
 
 def autocorrelation(matrix: csr_array, values: np.ndarray) -> float:
@@ -141,9 +139,9 @@ def main() -> None:
     columns = ["chain", "deeptime (s)", "QuantEcon (s)", "mixbound (s)", "proven error", "ratio"]
     table("Stationary law of a non-reversible chain", columns, law_rows(laws))
     target("Stationary law, times faster than the quicker peer", laws, at_least=2)
-    columns = ["chain", "deeptime, no bounds (s)", "mixbound, both bounds (s)", "of which building and π (s)", "ratio"]
+    columns = ["chain", "deeptime, no bounds (s)", "spectrum request (s)", "of which this gap and π (s)", "ratio"]
     table("Absolute gap of a non-reversible chain", columns, spectrum_rows(gaps))
-    target("Non-reversible absolute gap with its proof, times faster than deeptime's estimate", gaps, at_least=2)
+    target("Non-reversible spectrum request, times faster than deeptime's estimate of one gap", gaps, at_least=2)
     table("Autocorrelation time", ["chain", "SciPy, no bounds (s)", "mixbound (s)", "ratio"], observable_rows(averages))
     target("Autocorrelation time with its proof, times faster than SciPy's estimate", averages, at_least=2)
 
