@@ -16,7 +16,7 @@ from mixbound.analyses.spectrum.nonreversible.recurrent import RateSearch
 from mixbound.analyses.spectrum.nonreversible.transient import Blocks
 from mixbound.core.bounds import Quantity
 from mixbound.core.budget import Budget
-from mixbound.numerics.dominant import decay, enclosure
+from mixbound.numerics.dominant import decay, enclosure, radius
 from mixbound.numerics.dominant.arnoldi import Arnoldi
 from mixbound.numerics.dominant.operator import Operator
 from mixbound.numerics.dominant.radius import spectral_radius
@@ -200,6 +200,34 @@ def test_a_tiny_residual_far_from_any_eigenvalue_is_not_believed(bits, stride):
         matrix[states, (2 * states + bit) % 2**bits] += 0.25
     for found in radii(Case(matrix), stride):
         assert found.lower <= 0.5 <= found.upper
+
+
+@pytest.mark.parametrize("reset", [2**-3, 2**-12])
+@pytest.mark.parametrize(("up", "down"), [(0.5, 0.25), (0.25, 0.5), (2**-6, 0.75)])
+def test_the_radius_holds_on_a_drifting_path_with_a_reset(up, down, reset):
+    """The reset only scales the path's eigenvalues, but no basis is left in which the matrix is near normal."""
+    path = np.diag(np.full(69, up), 1) + np.diag(np.full(69, down), -1)
+    matrix = (1 - reset) * (path + np.diag(1 - path.sum(axis=1))) + reset * np.eye(70)[0]
+    truth = (1 - reset) * (1 - up - down + 2 * math.sqrt(up * down) * math.cos(math.pi / 70))
+    assert all(found.lower <= truth <= found.upper < 1.01 for found in radii(Case(matrix), 23))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_crowded_eigenvalues_are_enclosed_with_the_slack_of_a_large_chain(seed, monkeypatch):
+    monkeypatch.setattr(radius, "_CROWDED", 0)
+    rng = np.random.default_rng(seed)
+    matrix = stochastic(sum(np.eye(300)[rng.permutation(300)] * (1 + rng.random(300)) for _ in range(3)))
+    assert any(0 < found.lower <= 1 - by_lapack(matrix) <= found.upper for found in radii(Case(matrix), 47))
+
+
+@pytest.mark.parametrize(("n", "continuous"), [(10, False), (10, True), (120, False), (120, True), (600, False)])
+def test_the_second_eigenvalue_comes_from_the_search_for_the_gap(n, continuous, monkeypatch):
+    monkeypatch.delattr("mixbound.analyses.spectrum.nonreversible.eigenvalues.Solver")
+    ahead = np.roll(np.eye(5), 1, axis=1)
+    matrix = np.kron(0.6 * np.eye(5) + 0.4 * ahead, (np.eye(n // 5) + 9 * web(n // 5, 0, 10).mean(axis=0)) / 10)
+    study, second = Case(matrix - continuous * np.eye(n), continuous).study(), 0.6 + 0.4 * np.exp(0.4j * np.pi)
+    bound_nonreversible_absolute_gap(study)
+    assert nonreversible_eigenvalues(study, 2) + continuous == pytest.approx([1, second])
 
 
 def biased_cycle(n):

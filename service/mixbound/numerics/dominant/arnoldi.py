@@ -84,15 +84,27 @@ class Arnoldi:
         left, right = (side[:, first] + 1j * signs * side[:, first + abs(signs)] for side in sides)
         return values[order], left, right
 
-    def lifted(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The first run's Ritz vectors, their Rayleigh quotients for one product, and their residuals."""
-        root, parts = self.operator.columns, np.empty((self.operator.n, 2 * weights.shape[1]))
+    def lifted(self, weights: np.ndarray) -> np.ndarray:
+        """The first run's Ritz vectors."""
+        parts = np.empty((self.operator.n, 2 * weights.shape[1]))
         both = self._basis[1 : self.steps + 1].reshape(self.steps, -1).T @ np.ascontiguousarray(weights).view(float)
         parts[self._order] = both[: 2 * len(parts) : 2]
-        vectors, images = parts.view(complex), self.operator.times(parts)
-        images = (images - root * (root.T @ images)).view(complex)
+        return parts.view(complex)
+
+    def images(self, vectors: np.ndarray) -> np.ndarray:
+        """Of complex vectors after one product, modulo the root."""
+        root, images = self.operator.columns, self.operator.times(vectors.view(float))
+        return (images - root * (root.T @ images)).view(complex)
+
+    def quotients(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The Rayleigh quotients of vectors of length about 1, for one product, and their residuals."""
+        images = self.images(vectors)
         values = np.einsum("ij,ij->j", vectors.conj(), images) / np.maximum(np.linalg.norm(vectors, axis=0) ** 2, 0.5)
-        return vectors, values, np.linalg.norm(images - vectors * values, axis=0)
+        return values, np.linalg.norm(images - vectors * values, axis=0)
+
+    def spend(self, cost: float) -> None:
+        self._budget.spend(cost)
+        self.spent += cost
 
     def _extend(self, steps: int) -> bool:
         products, before = self.stride * self.operator.product_cost, self.steps
@@ -100,8 +112,7 @@ class Arnoldi:
         while self.steps < before + steps and not self.finished:
             cost = products + sweep * (self.steps + 8) + 3e-8 * self.steps**2  # The last is for decomposing H.
             self._budget.check()
-            self._budget.spend(cost)
-            self.spent += cost
+            self.spend(cost)
             self.steps += 1
             self._power(self._basis[self.steps], self._basis[self.steps + 1])
             _orthonormalise(self._basis, self.steps + 1, self._shares)

@@ -32,8 +32,11 @@ _DENSE_FIRST = 64  # States up to which LAPACK is quicker than Arnoldi's method.
 _SQUARING_UP_TO = 1600
 _USUAL_SQUARINGS = 8
 _PROOF_SHARE = 1e-3  # Of the time limit: what it is worth to have a proven bound in place of a probable one.
-_PROBING_SHARE = 0.75  # Of the allowance. The singular gap comes later, and bounds the mixing time.
-_ARNOLDI_SECONDS = _PROBING_SECONDS = 6.0  # Under the default time limit.
+_ARNOLDI_SHARE, _PROBING_SHARE = (
+    0.65,
+    0.75,
+)  # Of the allowance. The singular gap comes later, and bounds the mixing time.
+_PROBING_SECONDS = 6.0  # Under the default time limit.
 _ROOT_TWO = 1.42  # What it costs to pass from real and imaginary parts to complex vectors.
 _NONE = np.empty(0)
 
@@ -78,7 +81,7 @@ class Encloser:
         """
         operator, budget, n = self.operator, self.budget, self.operator.n
         if n > _DENSE_FIRST:
-            seconds = min(self.patience * _ARNOLDI_SECONDS, all_pairs_cost(n) / 2, budget.allowance / 3)
+            seconds = min(all_pairs_cost(n) / 2, _ARNOLDI_SHARE * budget.allowance)
             arnoldi = Arnoldi(operator, best_stride(operator) if settles else 1, seconds, self.seed, budget)
             for _ in arnoldi.rounds():
                 if settles and not self._squares(0.0) and settles(arnoldi):

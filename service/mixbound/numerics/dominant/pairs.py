@@ -62,9 +62,9 @@ def converged_pairs(arnoldi: Arnoldi) -> Pairs:
     ritz, _, weights = arnoldi.ritz(0)
     weights = weights[:, ritz.imag >= 0]
     nearly = np.abs(arnoldi.hessenberg(0)[-1, -1] * weights[-1]) < _NEARLY * abs(ritz[0])
-    vectors, quotients, residuals = arnoldi.lifted(weights[:, : min(nearly.cumprod().sum() + 1, _MAX_PAIRS)])
+    vectors = arnoldi.lifted(weights[:, : min(nearly.cumprod().sum() + 1, _MAX_PAIRS)])
     values, columns = [], []
-    for value, vector, residual in zip(quotients, vectors.T, residuals, strict=True):
+    for vector, value, residual in zip(vectors.T, *arnoldi.quotients(vectors), strict=True):
         if value.imag == 0:
             values += [value]
             columns += [vector.real]

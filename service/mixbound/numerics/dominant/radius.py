@@ -29,10 +29,13 @@ from mixbound.numerics.dominant.arnoldi import NEGLIGIBLE, Arnoldi, Arrays
 from mixbound.numerics.jit import kernel
 
 _UNLIKELY = 1.5e-6  # δ.
+_SLACK = 5e-14  # By which ε exceeds a product's error: the residual that a vector may have.
+_CROWDED = 20_000  # States. Past this the leading moduli can lie too close for so wide a slack.
+_WORTH_AVERAGING = 1e-11  # A residual, against its value.
 _SAFETY = 1.01  # Covers the rounding of the lengths, and of the sums of positive terms here.
 _DROPS = 0.5 ** np.arange(38, 6, -1)
 _EXCESSES = np.geomspace(1e-12, 1, 256)  # Of U over the Ritz values.
-_CONVERGED = 1e-9
+_CONVERGED = 3e-11  # A Ritz pair with a larger residual costs more in step 2 than it does left in the rest.
 _MAX_IMAGES, _MAX_IMAGE_WORK = 20_000, 2e8  # The second is in multiply-adds.
 
 
@@ -40,14 +43,15 @@ _MAX_IMAGES, _MAX_IMAGE_WORK = 20_000, 2e8  # The second is in multiply-adds.
 class Radius:
     lower: float
     upper: float
-    value: float  # An estimate...
-    doubt: float  # ...and how far the two runs are from agreeing on it.
+    leading: complex  # An estimate of the eigenvalue...
+    doubt: float  # ...and how far the two runs are from agreeing on its modulus.
 
 
 def spectral_radius(arnoldi: Arnoldi) -> Radius:
     """The operator's matrix must map the root to itself."""
     product_error = arnoldi.operator.row_error
-    epsilon = 1.1 * product_error + 5e-14
+    slack = _SLACK / 10 if arnoldi.operator.n > _CROWDED else _SLACK
+    epsilon = 1.1 * product_error + slack
     runs = [_Run(arnoldi, run, product_error + epsilon) for run in range(2)]
 
     def ruled_out(inner: float, outer: float) -> bool:
@@ -57,7 +61,11 @@ def spectral_radius(arnoldi: Arnoldi) -> Radius:
     # Beyond the Ritz values every term falls as |z| grows, so one circle speaks for all that lies outside it.
     least = bisect_left(_EXCESSES, True, key=lambda excess: ruled_out(top + excess, top + excess))
     upper = top + float(_EXCESSES[least]) if least < _EXCESSES.size else math.inf
-    vector, (value,), (residual,) = arnoldi.lifted(runs[0].leading)
+    vector = arnoldi.lifted(runs[0].leading)
+    (value,), (residual,) = arnoldi.quotients(vector)
+    if 0.9 * slack < residual < _WORTH_AVERAGING * abs(value):
+        vector = _averaged(arnoldi, vector, value)
+        (value,), (residual,) = arnoldi.quotients(vector)
     length, along = np.linalg.norm(vector), abs(arnoldi.operator.columns.T @ vector).item()
     size, lower = float(abs(value)), 0.0
     if _SAFETY * (residual + product_error * length) + NEGLIGIBLE < epsilon * (length - 2 * along):
@@ -65,7 +73,16 @@ def spectral_radius(arnoldi: Arnoldi) -> Radius:
             if drop < size / 2 and ruled_out(down(size - drop), up(upper - drop)):
                 lower = down(size - drop)
                 break
-    return Radius(lower, upper, size, abs(runs[1].radius - size))
+    return Radius(lower, upper, complex(value), abs(runs[1].radius - size))
+
+
+def _averaged(arnoldi: Arnoldi, vector: np.ndarray, value: complex) -> np.ndarray:
+    """The mean of (M/λ)ʲv over one stride. It cancels the eigenvectors that only the power brings close to λ."""
+    arnoldi.spend(4 * arnoldi.stride * arnoldi.operator.product_cost)
+    total = vector
+    for _ in range(arnoldi.stride - 1):
+        total = vector + arnoldi.images(total) / value
+    return total / arnoldi.stride
 
 
 class _Run:
@@ -91,6 +108,7 @@ class _Run:
         enough = _UNLIKELY / (_SAFETY * arnoldi.start_length(run))
         self.room = enough - float(np.abs(rest.imag).sum() + 2 * (k + 4) * UNIT * (1 + spreads.sum()))
         self.rest = _images(matrix, rest.real.copy(), enough / 100, min(_MAX_IMAGES, int(_MAX_IMAGE_WORK / k**2)))
+        arnoldi.spend(self.rest[0].size * (2e-10 * k**2 + 3e-7))
 
     def rules_out(self, inner: float, outer: float) -> bool:
         """Whether the start's component along w is unlikely, for every near z with inner ≤ |z| ≤ outer."""

@@ -24,7 +24,7 @@ def bound_nonreversible_absolute_gap(study: Study) -> None:
         return
     if not study.chain.irreducible:
         _by_classes(study)
-    elif (period := _search(study)) > 1 and study.bounds.value(RATE) is None:
+    elif (period := rate_search(study).near_period) > 1 and study.bounds.value(RATE) is None:
         with suppress(NotApplicable):
             _by_power(study, period)
 
@@ -35,12 +35,13 @@ def closed_study(study: Study) -> Study:
     return study.of(closed_class(study.chain))
 
 
-def _search(study: Study) -> int:
+@shared
+def rate_search(study: Study) -> RateSearch:
     with suppress(NotApplicable):
         slow_mode(study)  # It shows whether the chain is stiff, and the mixing time will want it.
     search = RateSearch(study)
     search.run()
-    return search.near_period
+    return search
 
 
 def _by_classes(study: Study) -> None:
@@ -64,7 +65,7 @@ def _by_classes(study: Study) -> None:
 def _by_power(study: Study, period: int) -> None:
     """An all but periodic chain's slow eigenvalues come close to 1 in this power, where the inverse resolves them."""
     power = study.of(power_chain(study, period))
-    (bound_reversible_absolute_gap if power.chain.reversible else _search)(power)
+    (bound_reversible_absolute_gap if power.chain.reversible else rate_search)(power)
     power.settle()
 
     def per_step(rate: float) -> float:

@@ -6,6 +6,8 @@ from contextlib import suppress
 import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
 
+from mixbound.analyses.spectrum.nonreversible.absolute import rate_search
+from mixbound.analyses.spectrum.nonreversible.forms import clock
 from mixbound.analyses.spectrum.nonreversible.rational import AGREED, exact_spectra
 from mixbound.analyses.spectrum.nonreversible.transient import balance_within_classes
 from mixbound.analyses.study import Study
@@ -24,7 +26,13 @@ _TOO_DEAR = 'The eigenvalues would take too long. Raise "time_limit".'
 
 def nonreversible_eigenvalues(study: Study, count: int) -> np.ndarray:
     """Those of P by falling modulus, or of the generator by falling real part. Complex, and at most `count`."""
-    chain, solver = study.chain, Solver(study, count)
+    chain = study.chain
+    if count == 2 and chain.irreducible and study.bounds.value(Quantity.ABSOLUTE_GAP):
+        found = np.append(1, rate_search(study).leading)
+        values = _in_order(chain, found if chain.discrete else clock(chain) * (found - 1))[:2]
+        if _matches_absolute_gap(study, values[-1]):
+            return values
+    solver = Solver(study, count)
     values = solver.spectrum(nudged=False)[:count]
     if count == 2 and _matches_absolute_gap(study, values[1]):
         return values

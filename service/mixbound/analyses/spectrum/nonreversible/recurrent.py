@@ -41,6 +41,7 @@ class RateSearch:
         self.far = 0.0  # No ν with |ν| > sine has a lower rate.
         self.far_is_probable = False
         self.near_period = 1  # The chain is all but periodic with this period.
+        self.leading = np.empty(0, complex)  # The last eigenvalues of `step_operator` that were computed.
 
     def run(self) -> None:
         self._by_trace()
@@ -78,6 +79,7 @@ class RateSearch:
 
         study, discrete = self.study, self.chain.discrete
         for found in Encloser(step_operator(study), level, study.seed, study.budget).attempts(self._by_radius):
+            self.leading = found.centres
             rates = 1 - (np.abs(found.centres) if discrete else found.centres.real)
             radii, rest = found.radii + 16 * UNIT, 1 - found.rest - 4 * UNIT
             lowest = (rates - radii).min(initial=rest)
@@ -97,11 +99,12 @@ class RateSearch:
         if not (self.chain.discrete or arnoldi.finished):
             return False
         radius = spectral_radius(arnoldi)
+        self.leading = np.array([radius.leading, radius.leading.conjugate()])
         self._add(Side.LOWER, down(self.clock * (1 - radius.upper)), "arnoldi-radius", probable=True)
         if self.chain.discrete and radius.lower:
             self._add(Side.UPPER, up(1 - radius.lower), "arnoldi-radius", probable=True)
-            if radius.doubt < _CONVERGED * (1 - radius.value):
-                self.study.bounds.estimate(RATE, 1 - radius.value)
+            if radius.doubt < _CONVERGED * (rate := 1 - abs(radius.leading)):
+                self.study.bounds.estimate(RATE, rate)
         return self.pinned
 
     def _by_inverse(self) -> None:
