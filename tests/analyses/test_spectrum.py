@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array, diags_array, eye_array, kron
+from scipy.sparse import block_array, csr_array, diags_array, eye_array, kron
 
 from mixbound import engine
 from mixbound.chain import law
@@ -182,6 +182,20 @@ def test_a_star_and_a_complete_graph():
     assert_pinned(found["absolute_gap"], 148 / 149, "proven")
 
 
+def test_a_wheel_is_factorised_although_its_hub_makes_it_look_wide():
+    rim = np.arange(1, 5001)
+    rates = csr_array((np.ones(10_000), (np.append(0 * rim, rim), np.append(rim, np.roll(rim, 1)))), shape=(5001, 5001))
+    assert_pinned(report(product(rates + rates.T), Budget(1))["gap"], 1 + 4 * math.sin(math.pi / 5000) ** 2, "proven")
+
+
+def test_a_fast_hub_on_a_graph_too_thick_to_factorise():
+    """The hub adds its rate to each of the cube's eigenvalues. Plain sums along its row would round too much."""
+    cube = product(*(csr_array([[0, rate], [rate, 0]]) for rate in np.linspace(0.1, 0.2, 14)))["matrix"]
+    spokes = csr_array(np.ones((1, 2**14)))
+    found = report(product(block_array([[cube, spokes.T], [spokes, None]])), Budget(2))
+    assert_pinned(found["gap"], 1.2, "probable")
+
+
 @pytest.mark.parametrize("d", [3, 13])
 def test_eigenvalues_are_listed_with_multiplicity(d):
     expected = [1] + [1 - 1 / d] * d + [1 - 2 / d] * 2
@@ -268,6 +282,11 @@ class Impatient(Budget):
 def test_bounds_survive_the_deadline(chain, gap, looks):
     found = report(chain, Impatient(looks))
     assert found["gap"]["lower"] <= gap <= found["gap"]["upper"] < 2 * gap
+
+
+def test_bisection_keeps_its_bracket_at_the_deadline():
+    found = report({"type": "line", "n": 900}, Impatient(5))["gap"]
+    assert found["value"] is None and 0.99 * found["upper"] < found["lower"] <= 1 - math.cos(math.pi / 900)
 
 
 def clique(n, gap):

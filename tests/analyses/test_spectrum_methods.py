@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 import pytest
+from numba import njit
 from scipy.linalg import eigh_tridiagonal
 from scipy.sparse import csr_array
 
+from mixbound.analyses.spectrum import gap as gap_module
 from mixbound.analyses.spectrum import slow_mode, thinned
 from mixbound.analyses.spectrum.absolute import double_cover
 from mixbound.analyses.spectrum.factorised import by_bisection, by_elimination
@@ -16,6 +18,7 @@ from mixbound.analyses.spectrum.search import FarSearch, Search, Tools
 from mixbound.analyses.spectrum.thinned import by_thinning
 from mixbound.core.bounds import Bound, Quantity, Side
 from mixbound.core.budget import Budget
+from mixbound.numerics.blocks import gather, load, store, total
 from mixbound.numerics.elimination import plan_elimination
 from mixbound.numerics.spectral import lanczos, recurrence, tridiagonal
 from mixbound.numerics.spectral.ldl import Ldl
@@ -38,7 +41,7 @@ def eliminate(search):
 
 def iterate(search):
     if stalled := by_lanczos(search, 500):
-        by_deflation(search, search.tools.lanczos, stalled)
+        list(by_deflation(search, search.tools.lanczos, stalled))
 
 
 def sparse_case(seed, n, decades):
@@ -131,6 +134,45 @@ def test_a_run_that_the_budget_stops_still_makes_its_vector(monkeypatch):
     study.budget.allowance = 220 * recurrence.Layout(search.network).step_cost
     by_lanczos(search)
     assert not search.done and study.bounds.upper(Quantity.GAP).value < 10 * spectrum(case)[1]
+
+
+def test_a_step_rounds_within_its_allowance_at_a_hub():
+    """Equal terms make a plain sum drift by thousands of units in the last place."""
+    n = 200_000
+    spokes = csr_array((np.full(n - 1, 0.1), (np.zeros(n - 1, np.int32), np.arange(1, n, dtype=np.int32))), (n, n))
+    network = Network.of(csr_array(spokes + spokes.T) / (0.1 * n), np.append(0, np.full(n - 1, -12.0)), 0, 0)
+    _, _, rates, ratios, exits = network.edges
+    assert exits[0] == pytest.approx(math.fsum(rates * ratios * ratios), rel=4e-16, abs=0)
+    layout, flat = recurrence.Layout(network), np.append(0.7 * math.sqrt(n), np.ones(n - 1))
+    run = recurrence.Recurrence(layout, np.zeros((1, n)), np.column_stack([layout.inwards(flat)] * 2))
+    run.advance(1)
+    unit = flat / run.start_lengths[0]
+    exact = exits[0] * unit[0] - math.fsum(rates * ratios * unit[1:])
+    found = run._vectors[0][0, 0] + run.alphas[0][0] * unit[0]
+    assert abs(found - exact) < lanczos.Lanczos(layout, np.random.default_rng(0), Budget()).noise * exits[0]
+
+
+def test_elimination_takes_over_from_a_deflation_that_drags_on(monkeypatch):
+    monkeypatch.setattr(gap_module, "by_deflation", lambda *_: iter([0.0, 1.0]))
+    case = sparse_case(3, 300, 1)
+    study, search = start(case)
+    gap_module._deflate(search, None, None, 0.0)
+    assert study.bounds.value(Quantity.GAP) == pytest.approx(spectrum(case)[1], rel=1e-7)
+
+
+def test_vector_instructions_round_as_plain_doubles_do():
+    @njit
+    def blend(pairs, singles, rows, out):
+        block = load(pairs, 0) * load(singles, 1) - gather(pairs, (rows[0], rows[1], rows[2], rows[3])) + load(pairs, 2)
+        store(out, 0, block)
+        store(out, 4, total(block))
+
+    rng, rows, out = np.random.default_rng(0), np.array([5, 0, 0, 3], np.uint32), np.empty((8, 2))
+    for _ in range(20):
+        pairs, singles = rng.standard_normal((6, 2)), rng.standard_normal(5)
+        blend(pairs, singles, rows, out)
+        block = pairs[:4] * singles[1:, None] - pairs[rows] + pairs[2:]
+        assert (out[:4] == block).all() and (out[4:] == (block[0] + block[2]) + (block[1] + block[3])).all()
 
 
 def test_lanczos_in_breadth_first_order(monkeypatch):

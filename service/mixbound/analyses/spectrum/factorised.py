@@ -27,11 +27,13 @@ def by_bisection(search: Search, line: Line) -> None:
     """Its bracket starts from the upper bound so far. It finds no vector."""
     low, high = 0.0, 1.01 * min(search.upper, 4.0)
     while high > max(low * (1 + MARGIN / 100), LEAST_SHIFT):
-        search.tools.budget.check()
+        if search.tools.budget.expired():
+            break
+        search.tools.budget.spend(line.pass_cost)
         low, high = line.narrow(low, high)
     search.bound_below(down(low, line.error), "gap-inertia")
     search.bound_above(up(high, line.error), "gap-inertia")
-    if low:
+    if high <= low * (1 + MARGIN):
         search.settle_on((low + high) / 2)
 
 

@@ -17,7 +17,7 @@ from mixbound.core.errors import NotApplicable, OutOfTime
 from mixbound.numerics.elimination import plan_elimination
 from mixbound.numerics.spectral.dense import Dense
 from mixbound.numerics.spectral.inertia import Inertia
-from mixbound.numerics.spectral.lanczos import Lanczos
+from mixbound.numerics.spectral.lanczos import Lanczos, RitzPair
 from mixbound.numerics.spectral.line import Line
 from mixbound.numerics.spectral.network import Network
 from mixbound.numerics.spectral.probe import probe
@@ -84,7 +84,8 @@ def _pin_down(search: Search, known_thin: bool) -> None:
     steps = max(_steps_for(search), shape.depth)
     iterating = steps * step_cost(network) + _PER_STATE_STARTED * network.n
     width = min(shape.width, network.moves.nnz // 2 - network.n + 1)  # One state from each cycle leaves a tree.
-    if known_thin or shape.depth**2 > network.n or iterating > _PER_WIDTH_CUBED * width**3:
+    hub = network.max_degree > max(shape.width / 2, 10 * network.moves.nnz / network.n)  # It makes any graph look wide.
+    if known_thin or hub or shape.depth**2 > network.n or iterating > _PER_WIDTH_CUBED * width**3:
         _eliminate(search, 4 * iterating)
     if not search.done:
         _iterate(search, min(max(3 * steps, _FIRST_STEPS), 3 * _FIRST_STEPS))
@@ -106,10 +107,7 @@ def _iterate(search: Search, max_steps: float) -> None:
             _prove_if_cheap(search, spent)
             return
         if stalled:
-            if planning < 2 * spent:  # Else deflation is likely to be done before the plan is.
-                _eliminate(search, 10 * spent, planning)
-            if not search.done:
-                by_deflation(search, run, stalled)
+            _deflate(search, run, stalled, spent)
         if stopped:
             _eliminate(search, math.inf, planning)
         elif max(2 * needed, max_steps / 4) > _FIRST_STEPS:  # Else it is an expander, and nearly done.
@@ -121,6 +119,17 @@ def _iterate(search: Search, max_steps: float) -> None:
         if stopped or (hopeless and (search.lower > CLOSE * search.upper or max_steps > _MANY_STEPS)):
             return
         max_steps *= 4
+
+
+def _deflate(search: Search, run: Lanczos, stalled: RitzPair, spent: float) -> None:
+    """Deflation is often done before a plan would be. Elimination has its turn once that no longer holds."""
+    planning, tried = _planning_cost(search.network), False
+    for seconds in by_deflation(search, run, stalled):
+        if not tried and planning < 2 * (spent + seconds):
+            _eliminate(search, 10 * (spent + seconds), planning)
+            tried = True
+        if search.done:
+            return
 
 
 def _planning_cost(network: Network) -> float:

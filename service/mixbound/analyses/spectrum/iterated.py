@@ -1,6 +1,7 @@
 """The methods that only multiply by N, whose lower bounds are probable: Lanczos's, and deflation where it stalls."""
 
 import math
+from collections.abc import Iterator
 from enum import Enum, auto
 
 import numpy as np
@@ -110,17 +111,21 @@ def _cheapest_like(search: Search, run: Lanczos, pair: RitzPair, most_steps: int
     return pair
 
 
-def by_deflation(search: Search, run: Lanczos, pair: RitzPair) -> None:
-    """Set the slow vectors aside one by one, until what is left has a bound well above the gap."""
+def by_deflation(search: Search, run: Lanczos, pair: RitzPair) -> Iterator[float]:
+    """Set the slow vectors aside one by one, until what is left has a bound well above the gap.
+
+    Before each, it yields the modelled seconds used so far, so that the caller can try something else.
+    """
     tools, network = search.tools, search.network
-    slow, max_steps = np.empty((0, network.n)), 10 * run.steps + 1000
+    slow, max_steps, allowance = np.empty((0, network.n)), 10 * run.steps + 1000, tools.budget.allowance
     for _ in range(MAX_DEFLATED):
+        yield allowance - tools.budget.allowance
         slow = np.vstack([slow, run.vector(pair, precise=True)])
         least, vector = least_on(network, slow)
         value = search.offer(vector, converged=True)
         if not least > 0 or len(slow) + 1 == network.n:
             return
-        residual = residual_of(network, slow) + 2 * len(slow) * run.noise
+        residual = residual_of(network, slow)
         run = tools.new_lanczos(slow, residual)
         ideal = least + residual**2 / (MARGIN * least)
         while True:

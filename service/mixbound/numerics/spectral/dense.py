@@ -17,7 +17,7 @@ class Dense:
         half.put(light * np.intp(self.n) + heavy, -rates * ratios)
         self.matrix = half + half.T
         # What a Cholesky test cannot see (Rump 2006): its own rounding, on a trace below 5n + 5, and the matrix's.
-        self.blur = 5 * (self.n + 1) * rounding_error(2 * self.n + 4) + (2 * self.n + 128) * UNIT
+        self.blur = 5 * (self.n + 1) * rounding_error(2 * self.n + 4) + 128 * UNIT
 
     @staticmethod
     def solve_cost(n: int) -> float:

@@ -10,6 +10,7 @@ from mixbound.numerics.jit import kernel
 from mixbound.numerics.spectral.fronts import KEPT, PANEL, Arrays, eliminate_fronts
 
 _WORK_PER_RUN = 2e9  # Multiply-adds between two looks at the deadline.
+_FRONTS_PER_RUN = 2**16  # The plan does not count the work on kept states, which may join every front.
 _MAX_KEPT = 5000
 
 
@@ -45,7 +46,7 @@ class Factor:
         begin, work = 0, self.plan.work_before
         while begin < work.size - 1:
             self.budget.check()
-            end = min(int(work.searchsorted(work[begin] + _WORK_PER_RUN)), work.size - 1)
+            end = min(int(work.searchsorted(work[begin] + _WORK_PER_RUN)), begin + _FRONTS_PER_RUN, work.size - 1)
             if not eliminate_fronts(begin, end, *arrays, towards, ground):
                 return False
             begin = end

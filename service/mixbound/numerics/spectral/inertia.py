@@ -16,6 +16,7 @@ from mixbound.numerics.spectral.remainder import Remainder
 
 LEAST_SHIFT = 1e-285
 _LEAST_PLAIN_SHIFT = 1e-9  # Below this a plain factorisation has too few digits.
+_BLUR = 64 * UNIT  # Bounds the norm of the rounding in N as a plain matrix.
 _EXPONENT_STEP = 10
 
 
@@ -26,7 +27,6 @@ class Inertia:
         self.network, self.plan, self.budget = network, plan, budget
         self._factor = Factor(plan, budget)
         self.cost = self._factor.cost
-        self._blur = UNIT * (2 * network.max_degree + 64)  # Bounds the norm of the rounding in N as a plain matrix.
         self._remainder: Remainder | None = None
         self._is_plain = False
 
@@ -49,12 +49,12 @@ class Inertia:
         self._is_plain = True
         count, floor = self._plain.count_below(shift)
         # After a pivot near 0 the count says little about the shift itself, and the factors are unfit for solving.
-        return floor - self._blur if count == 1 and floor > shift * (1 - 1e-5) - _LEAST_PLAIN_SHIFT / 2 else None
+        return floor - _BLUR if count == 1 and floor > shift * (1 - 1e-5) - _LEAST_PLAIN_SHIFT / 2 else None
 
     def ceiling(self, shift: float) -> float:
         """If every eigenvalue is below `shift`, a bound a little above that, and else infinity."""
         count, floor = self._plain.negated().count_below(-shift)
-        return math.inf if count else self._blur - floor
+        return math.inf if count else _BLUR - floor
 
     def count_below(self, shift: float) -> int | None:
         """How many eigenvalues, 0 included, lie below `shift`, if it is not within rounding of one. Not a proof."""

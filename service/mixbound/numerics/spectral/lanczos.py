@@ -12,7 +12,8 @@ import numpy as np
 from mixbound.core.budget import Budget
 from mixbound.core.rounding import UNIT
 from mixbound.numerics.spectral import tridiagonal
-from mixbound.numerics.spectral.recurrence import Layout, Recurrence, combine
+from mixbound.numerics.spectral.recurrence import Layout, Recurrence
+from mixbound.numerics.spectral.steps import row_roundings
 
 # For each start. Its square leaves room for 13 chains in one report: each has two ends, and its deflated runs.
 _CHANCE = 5e-6
@@ -21,6 +22,7 @@ MAX_DEFLATED = 16  # These runs share one chance.
 # Later vectors are not kept, so a Ritz vector that needs them takes a second run.
 _BASIS_BYTES, _BASIS_VECTORS = 2**28, 2048
 _SECONDS_PER_LOOK, _SECONDS_PER_CALL = 1e-4, 0.3  # Modelled: of a look at T, and between two looks at the deadline.
+_SECONDS_PER_ENTRY = 2e-9  # Of a projection.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,9 @@ class Lanczos:
         residual: float = 0.0,
     ) -> None:
         network = layout.network
-        self.layout, self.budget, self._step_cost = layout, budget, layout.step_cost
+        self.layout, self.budget = layout, budget
+        projections = 0 if deflated is None or not len(deflated) else len(deflated) + 2  # In each step.
+        self._step_cost = layout.step_cost + _SECONDS_PER_ENTRY * projections * layout.size
         self._away = layout.inwards(network.root[None] if deflated is None else np.vstack([network.root, deflated]))
         self._starts = rng.standard_normal((layout.size, 2))
         self._starts[network.n :] = 0
@@ -54,7 +58,7 @@ class Lanczos:
         chance = _CHANCE if deflated is None else _CHANCE / math.sqrt(MAX_DEFLATED)
         self._unlikely = (1.24 * chance / self._run.start_lengths).tolist()
         # Bounds the error in applying N to a unit vector, in the recurrence around that, and in solving with T.
-        operations = 2.02 * network.max_degree + 80 + 8 * len(self._away)
+        operations = 1.01 * row_roundings(network.max_degree) + 84 + 8 * len(self._away)
         self.noise = operations * UNIT * max(float(network.edges.exits.max()), 1.0) + 1e-7 * residual
         # The first start's. Rows that are never written take no memory. A bound on what is deflated needs none.
         rows = 0 if residual else min(_BASIS_BYTES // (4 * layout.size), _BASIS_VECTORS)
@@ -111,8 +115,10 @@ class Lanczos:
 
     def vector(self, pair: RitzPair, *, precise: bool = False) -> np.ndarray:
         """The first start's Ritz vector, to single precision unless `precise`."""
-        kept = not precise and self.kept_steps >= pair.weights.size
-        vector = combine(self._basis, pair.weights) if kept else self._replay(pair.weights)
+        if precise or self.kept_steps < pair.weights.size:
+            vector = self._replay(pair.weights)
+        else:
+            vector = (pair.weights.astype(np.float32) @ self._basis[: pair.weights.size]).astype(float)
         vector -= (self._away @ vector) @ self._away
         return self.layout.outwards(vector / math.sqrt(vector @ vector))
 

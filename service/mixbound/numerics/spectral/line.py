@@ -31,6 +31,7 @@ class Line:
         self._rates[inwards, place], self._rates[1 - inwards, place] = rates, rates * ratios * ratios
         np.maximum(self._rates, TINY, out=self._rates)
         self.error = rounding_error(12 * network.n) + 2e-10  # Of each eigenvalue that is counted.
+        self.pass_cost = 1.5e-8 * network.n  # Modelled seconds.
 
     def narrow(self, low: float, high: float) -> tuple[float, float]:
         """The part of a bracket that holds the gap, up to `error`. If `low` is 0 the first cut is at LEAST_SHIFT."""

@@ -27,7 +27,7 @@ class Edges(NamedTuple):
     heavy: np.ndarray
     rates: np.ndarray  # From the light end to the heavy, in the network's units. The rate back is rate·ratio².
     ratios: np.ndarray  # Of the ends' roots, to one rounding.
-    exits: np.ndarray  # N's diagonal, to max_degree + 4 roundings.
+    exits: np.ndarray  # N's diagonal, to 8 roundings.
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +123,7 @@ def _edges(
     exponent: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
     light, heavy = np.empty(heads.size // 2, np.uint32), np.empty(heads.size // 2, np.uint32)
-    rates, ratios, exits = np.empty(light.size), np.empty(light.size), np.zeros(log_mass.size)
+    rates, ratios, exits = np.empty(light.size), np.empty(light.size), np.zeros((log_mass.size, 2))
     back, edge = indptr.copy(), np.uint64(0)  # Rows are sorted, so the moves back come up in order.
     for state in range(log_mass.size):
         for move in range(back[state], indptr[state + 1]):
@@ -132,11 +132,12 @@ def _edges(
             a, b, rate = (x if downhill else y), (y if downhill else x), values[move if downhill else back[y]] * scale
             ratio = mantissa[a] / mantissa[b] * HALVES[np.uint64(min(exponent[b] - exponent[a], HALVES.size - 1))]
             light[edge], heavy[edge], rates[edge], ratios[edge] = a, b, rate, ratio
-            exits[a] += rate
-            exits[b] += rate * ratio * ratio
+            for end, term in ((a, rate), (b, rate * ratio * ratio)):  # Kahan's sum, and what it has gained.
+                before, added = exits[end, 0], term - exits[end, 1]
+                exits[end, 0], exits[end, 1] = before + added, (before + added) - before - added
             back[y] += 1
             edge += np.uint64(1)
-    return light, heavy, rates, ratios, exits
+    return light, heavy, rates, ratios, exits[:, 0].copy()
 
 
 @kernel

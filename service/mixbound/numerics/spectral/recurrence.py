@@ -130,14 +130,3 @@ def _slice(edges: Arrays, degrees: np.ndarray, visited: np.ndarray) -> Arrays:
         places[x, 1] += 4
         places[y, 1] += 4
     return order, starts, heads, couplings
-
-
-@kernel
-def combine(basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """`weights @ basis`, summed in double precision with no copy of the basis."""
-    total = np.zeros(basis.shape[1])
-    for step in range(weights.size):
-        weight, row = weights[step], basis[step]
-        for x in range(total.size):
-            total[x] += weight * row[x]
-    return total

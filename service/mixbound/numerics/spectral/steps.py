@@ -11,7 +11,13 @@ from mixbound.numerics.spectral.fronts import Arrays
 
 PHASES = 3  # Of each step.
 EXHAUSTED = 1e-15
+_PART = 256  # Terms. A hub's row is summed in parts, or its rounding would swamp the bounds.
 _1, _2, _3, _4 = (uint64(k) for k in range(1, 5))
+
+
+def row_roundings(degree: int) -> int:
+    """The most that one term goes through, in the sum along a row of that length."""
+    return min(degree, _PART) + degree // _PART
 
 
 @kernel
@@ -35,8 +41,11 @@ def run_phases(begin: int, end: int, first_half: int, halves: int, matrix: Array
                 for group in range(low, high):
                     x, e, near = _4 * group, uint64(starts[group]), zero
                     while e < starts[group + _1]:
-                        ends = heads[e], heads[e + _1], heads[e + _2], heads[e + _3]
-                        near, e = near + load(couplings, e) * gather(now, ends), e + _4
+                        part, stop = zero, min(e + _4 * uint64(_PART), uint64(starts[group + _1]))
+                        while e < stop:
+                            ends = heads[e], heads[e + _1], heads[e + _2], heads[e + _3]
+                            part, e = part + load(couplings, e) * gather(now, ends), e + _4
+                        near = near + part
                     own = load(now, x)
                     image = (load(diagonal, x) * own - near) * unit - back * load(other, x)
                     store(other, x, image)

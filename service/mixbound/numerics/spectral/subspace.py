@@ -26,6 +26,9 @@ def least_on(network: Network, rows: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def residual_of(network: Network, rows: np.ndarray) -> float:
-    """How far N takes the rows out of their own span, but for rounding."""
+    """How far N takes the rows out of their own span, at most."""
     images = np.array([network.times(row) for row in rows])
-    return 1.01 * float(np.linalg.norm(images - (images @ rows.T) @ rows))
+    rounding = len(rows) * rounding_error(4 * network.max_degree + 160 + 16 * len(rows))
+    return 1.01 * float(np.linalg.norm(images - (images @ rows.T) @ rows)) + rounding * max(
+        network.edges.exits.max(), 1
+    )
