@@ -8,6 +8,7 @@ from scipy.linalg import expm
 
 from mixbound.analyses.mixing.arrival import arrival_bounds
 from mixbound.analyses.mixing.eigenfunction import eigenfunction_bounds
+from mixbound.analyses.mixing.methods.slow_modes import SlowModes, modes_cut
 from mixbound.analyses.mixing.methods.stepping import Stepping
 from mixbound.analyses.mixing.methods.wells import Wells
 from mixbound.analyses.mixing.random_functions import random_function_bounds
@@ -208,6 +209,47 @@ def test_a_moderate_barrier_gets_a_value_at_a_small_epsilon():
     pi = np.exp(-energies) / np.exp(-energies).sum()
     resistance = (2 / np.minimum(pi[1:], pi[:-1]))[n // 4 : -n // 4].sum()
     assert found["mixing_time"]["value"] == pytest.approx(math.log(5e5) * resistance / 4, rel=1e-5)
+
+
+@pytest.mark.parametrize(("barrier", "epsilon"), [(5, 1e-6), (9, 1e-3), (15, 1e-6)])
+def test_a_low_barrier_gets_a_value(barrier, epsilon):
+    x = np.linspace(-1.4, 1.4, 2001)
+    energies = barrier * (x**2 - 1) ** 2 + x
+    chain = {"type": "metropolis", "base": {"type": "line", "n": x.size}, "log_weights": list(-energies)}
+    # Only the slowest mode is left. Inverse iteration finds it by sums along the line.
+    pi, f = np.exp(-energies) / np.exp(-energies).sum(), x
+    for _ in range(30):
+        f = (f - pi @ f) / math.sqrt(pi @ (f - pi @ f) ** 2)
+        solved = np.r_[0, (-2 * (pi * f).cumsum()[:-1] / np.minimum(pi[1:], pi[:-1])).cumsum()]
+        relaxation, f = pi @ (solved * f), solved
+    f = (f - pi @ f) / relaxation
+    time = relaxation * math.log(np.abs(f).max() * (pi @ np.abs(f)) / (2 * epsilon))
+    assert report(chain, epsilon=epsilon)["mixing_time"]["value"] == pytest.approx(time, rel=1e-6)
+
+
+def test_rounding_at_a_hub_does_not_reach_the_value():
+    leaves, link = 7001, 2e-4
+    edges = [[0, 1, link], *([leaf % 2, leaf, 1] for leaf in range(2, 2 * leaves + 2))]
+    found = report({"type": "graph", "edges": edges, "laziness": 0.5}, start=2)["mixing"]["from_start"]
+    # Two stars. The difference between them decays at the rate link/(2·leaves), to a part in 10⁸.
+    assert found["value"] == pytest.approx(math.log(2) * 2 * leaves / link, rel=2e-7)
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+@pytest.mark.parametrize(("barrier", "tilt", "current"), [(10, 0, 0), (24, 2, 9e-13), (30, 20, 0)])
+def test_slow_modes_keep_their_relative_accuracy_on_a_stiff_ring(barrier, tilt, current, continuous):
+    n = 12
+    energies = barrier * np.sin(2 * np.pi * np.arange(n) / n) ** 2 + tilt * np.arange(n) / n
+    ring = np.roll(np.eye(n), 1, axis=1)
+    moves = (ring + ring.T) * np.exp(energies[:, None] - energies).clip(max=1) / 4
+    moves[3, 4] *= 1 + current
+    case = Case(moves + np.diag(1 - moves.sum(axis=1)), continuous)
+    study, steps = case.study(), 1 / float(case.exact.gap)
+    modes = SlowModes(study, plan_elimination(study.chain.moves, 60), steps, modes_cut(study, steps, 1e-9), 0.02, None)
+    for start, later in (0, 1), (3, 1), (6, 15):
+        walks = modes.towards(modes.begin(np.array([start])), modes.ticks(later * steps))
+        error = abs(walks.furthest - float(case.exact.distance(modes.time(walks.ticks), start)))
+        assert error <= modes.likely_error(walks) <= walks.error < 0.01 * math.exp(-later)
 
 
 def test_a_large_one_way_chain_gets_an_upper_bound_without_the_spectrum():

@@ -23,9 +23,9 @@ from mixbound.core.rounding import rounding_error, up
 
 _WIDTH = 16  # Functions in a block.
 _MAX_ENTRIES = 2**24
-# Over k² at the k-th look, for each of two estimates: under 4e-11 in all, with the mean. That leaves room for the gap's
+# Over k² at the k-th look, for each of two estimates: under 1e-10 in all, with the mean. That leaves room for the gap's
 # own chance, and for the few values of ε that one report tries.
-_CHANCE = 1e-12
+_CHANCE = 2.5e-12
 _FLOOR = 1e-3  # Of 1/n. A weight that is too small makes its function so large that rounding swamps the rest.
 _LEAST_PI = 1e-16  # Above this a reversible chain needs no floor.
 _TOLERANCE = 1e-2  # Of ε.

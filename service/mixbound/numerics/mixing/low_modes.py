@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
@@ -16,16 +17,38 @@ _RESTARTS = 30
 _FEW = 8  # Pairs. With more, the next eigenvalue is seldom far off.
 _RAISE, _RAISES, _HIGHEST_CUT = 8, 6, 0.25
 
+Factored = tuple[csr_array, np.ndarray]  # C with CᵀC nearly the matrix, and a unit vector that C nearly sends to 0.
+
 
 @dataclass(frozen=True)
 class LowModes:
     values: np.ndarray
     vectors: np.ndarray  # As columns, orthonormal but for rounding.
-    residual: float  # At least ‖AV − VΛ‖.
+    residuals: np.ndarray  # At least ‖Av − λv‖ for each.
     rest: float  # No more eigenvalues than `values` holds lie below this.
 
 
-def low_modes(matrix: csr_array, plan: Plan, cut: float, most: int, budget: Budget) -> LowModes:
+def low_modes(
+    matrix: csr_array, plan: Plan, cut: float, most: int, budget: Budget, factored: Factored | None = None
+) -> LowModes:
+    """With a `factored` form the null vector comes first, and the other values keep their relative accuracy."""
+    vectors, rest = _low_space(matrix, plan, cut, most, budget)
+    if factored:
+        factor, null = factored
+        vectors = vectors @ null_space((null @ vectors)[None])
+        images = factor @ vectors
+        vectors = np.column_stack([null, vectors @ np.linalg.eigh(images.T @ images)[1]])
+        values = np.r_[0.0, np.square(factor @ vectors[:, 1:]).sum(axis=0)]
+    else:
+        values, rotation = np.linalg.eigh(vectors.T @ (matrix @ vectors))
+        values, vectors = values.clip(0), vectors @ rotation
+    sizes = np.abs(vectors)
+    rounding = UNIT * (np.diff(matrix.indptr) + 4)[:, None] * (abs(matrix) @ sizes + values * sizes)
+    residuals = np.linalg.norm(np.abs(matrix @ vectors - vectors * values) + rounding, axis=0)
+    return LowModes(values, vectors, 1.01 * residuals, rest)
+
+
+def _low_space(matrix: csr_array, plan: Plan, cut: float, most: int, budget: Budget) -> tuple[np.ndarray, float]:
     """`matrix` is exactly symmetric, with entries of at most about 1. Refuses more than `most` pairs.
 
     The cut is raised while that takes in no more pairs: the error of an expansion falls with the gap to the rest.
@@ -43,7 +66,7 @@ def low_modes(matrix: csr_array, plan: Plan, cut: float, most: int, budget: Budg
             break
         cut, rest = cut * _RAISE, higher
     if count == 0:
-        return LowModes(np.empty(0), np.empty((n, 0)), 0.0, rest)
+        return np.empty((n, 0)), rest
     if factors.count_below(-cut / 8)[1] == -np.inf:
         raise NotApplicable("A pivot vanished.")
 
@@ -58,9 +81,4 @@ def low_modes(matrix: csr_array, plan: Plan, cut: float, most: int, budget: Budg
     except ArpackError as error:
         raise NotApplicable("The slow eigenvalues did not converge.") from error
     # One more solve damps the fast modes down to rounding.
-    basis = np.linalg.qr(np.column_stack([solve(vector) for vector in rough.T]))[0][np.argsort(plan.order)]
-    values, rotation = np.linalg.eigh(basis.T @ (matrix @ basis))
-    values, vectors = values.clip(0), basis @ rotation
-    rounding = UNIT * (np.diff(matrix.indptr) + 4)[:, None] * (abs(matrix) @ np.abs(vectors) + cut * np.abs(vectors))
-    residual = np.linalg.norm(np.abs(matrix @ vectors - vectors * values) + rounding)
-    return LowModes(values, vectors, 1.01 * float(residual), rest)
+    return np.linalg.qr(np.column_stack([solve(vector) for vector in rough.T]))[0][np.argsort(plan.order)], rest

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 
 from mixbound.analyses.mixing.methods.evolution import TICK_BITS, Evolution, Walks, uniform_rate
+from mixbound.analyses.mixing.methods.series import balance_error
 from mixbound.analyses.mixing.methods.stepping import Stepping, step_cost
 from mixbound.analyses.spectrum.rules import twice_least_holding
 from mixbound.analyses.study import Study
@@ -16,8 +17,9 @@ from mixbound.numerics.mixing.distances import total_variation
 from mixbound.numerics.mixing.low_modes import LowModes, low_modes
 
 _DECAYED = 24.0  # Nats by which the modes that are left out have died by the time that matters.
-_TYPICAL, _MOST = 30, 250  # SlowModes.
-_REACH = 1e14  # Rounding swamps the modes once steps/√π(start) is this large.
+_TYPICAL, _MOST = 30, 250  # Modes.
+_LEAST_CUT = 1e-10  # Rounding may hide a lower one from the count of eigenvalues.
+_MOST_STEPS, _MOST_LIGHTNESS = 1e18, 1e11  # Rounding swamps the modes past that time, or that 1/√π(start).
 
 
 def modes_cost(plan: Plan, count: int = _TYPICAL) -> float:
@@ -27,9 +29,8 @@ def modes_cost(plan: Plan, count: int = _TYPICAL) -> float:
 
 def modes_cut(study: Study, steps: float, epsilon: float) -> float:
     """The rate of decay per step that parts slow modes from the rest. Refuses where rounding would swamp them."""
-    spread = math.sqrt(study.chain.n)
-    cut = (math.log(spread) + _DECAYED - math.log(epsilon)) / max(steps, 1)
-    if study.chain.underflows or study.law.log_pi.min() < -690 or cut > 0.5 or spread * steps > _REACH:
+    cut = max(_LEAST_CUT, (math.log(study.chain.n) / 2 + _DECAYED - math.log(epsilon)) / max(steps, 1))
+    if study.chain.underflows or study.law.log_pi.min() < -690 or cut > 0.5 or steps > _MOST_STEPS:
         raise NotApplicable("The slow modes cannot resolve this time.")
     return cut
 
@@ -37,7 +38,8 @@ def modes_cut(study: Study, steps: float, epsilon: float) -> float:
 class SlowModes(Evolution):
     """B = √Π·P/√Π is within `_drift` of a symmetric matrix of which the vectors found are exact eigenvectors.
 
-    That error is magnified by 1/√π(start). So where some states are very light, walks first take plain steps.
+    Among those vectors it is within `_slow_drift`, which is far less. `docs/methods/mixing.md` derives the errors.
+    They are magnified by 1/√π(start). So where some states are very light, walks first take plain steps.
     """
 
     theorem = "mixing-modes"
@@ -52,13 +54,13 @@ class SlowModes(Evolution):
         self.horizon = 1 << (self._first + 30)
         self._seconds, self._rounds = seconds, 0
         stepping = Stepping(study, seconds, 0.0)
-        lead = self._choose_lead(stepping, steps, start)
-        matrix, drift = self._laplacian()
+        lead = self._choose_lead(stepping, start)
+        matrix, factor = self._laplacian()
         most = max(count for count in range(0, _MOST + 1, 10) if count == 0 or modes_cost(plan, count) <= seconds)
-        ends = [low_modes(matrix, plan, cut, most, self.budget)]
+        ends = [low_modes(matrix, plan, cut, most, self.budget, (factor, self._root))]
         if chain.discrete and twice_least_holding(study) < ends[0].rest:  # Eigenvalues near −1 are slow too.
             ends.append(low_modes(csr_array(2 * eye_array(chain.n) - matrix), plan, cut, most, self.budget))
-        self._keep(ends, drift)
+        self._keep(ends, factor, balance_error(study) + 2 * chain.error)
         self._pay(modes_cost(plan, self._rates.size))
         self._take_lead(stepping, lead)
 
@@ -107,54 +109,68 @@ class SlowModes(Evolution):
     def _cover_cost(self, starts: int) -> float:
         return 1e-9 * self.block * (self.chain.n + 3 * starts) * (3 + self._rates.size / 10)
 
-    def _choose_lead(self, stepping: Stepping, steps: float, start: int | None) -> int | None:
+    def _choose_lead(self, stepping: Stepping, start: int | None) -> int | None:
         """The level of the plain steps after which walks have left the light states, or None if they need none."""
         starts = slice(None) if start is None else slice(start, start + 1)
-        lightness, level, most = 1 / self._root[:, None], None, self._seconds / 4 / step_cost(self.chain, _TYPICAL)
+        lightness, most = 1 / self._root[:, None], self._seconds / 4 / step_cost(self.chain, _TYPICAL)
+        level, least, taken = None, lightness[starts].max(), 0
         for trial in range(stepping.least_stride, self._first - 2):
-            if lightness[starts].max() <= 100 * math.sqrt(self.chain.n) or (1 << trial) * self._tick > most:
+            if least <= 100 * math.sqrt(self.chain.n) or (1 << trial) * self._tick > most:
                 break
-            level, lightness = trial, stepping.expect(lightness, 1 << (trial if level is None else level))[0]
-        if lightness[starts].max() * steps > 10 * _REACH:
+            lightness, taken = stepping.expect(lightness, (1 << trial) - taken)[0], 1 << trial
+            if lightness[starts].max() < least / 2:  # No lead gets out of a light well.
+                level, least = trial, lightness[starts].max()
+        if least > _MOST_LIGHTNESS:
             raise NotApplicable("Walks stay too long among very light states.")
         return level
 
     def _take_lead(self, stepping: Stepping, level: int | None) -> None:
         """For each start, the mean after the lead of: the eigenfunctions, their length, and 1/√π."""
         lengths = np.linalg.norm(self._vectors, axis=1)
-        means = np.column_stack([self._vectors, lengths, np.ones(self.chain.n)]) / self._root[:, None]
+        means = np.column_stack([self._vectors[:, 1:], lengths, np.ones(self.chain.n)]) / self._root[:, None]
         self._lead, self._lead_error = 0, 0.0
         if level is not None:
             means, series = stepping.expect(means, 1 << level)
             self._lead, self._lead_error = 1 << level, series.error
         self._functions, self._sizes = means[:, :-2], means[:, -2:]
 
-    def _laplacian(self) -> tuple[csr_array, float]:
-        """The symmetric part of I − B, and how far it is from I − B."""
-        chain, moves = self.chain, self.chain.moves
-        rate = 1.0 if chain.discrete else uniform_rate(chain)
-        scaled = moves.data / rate * (self._root[chain.tails()] / self._root[moves.indices])
-        similar = csr_array((scaled, moves.indices, moves.indptr), moves.shape)
-        symmetric = (similar + similar.T) / 2
-        skew = float(abs(similar - symmetric).sum(axis=1).max())
-        matrix = csr_array(diags_array(chain.exits / rate) - symmetric)
-        return matrix, 1.01 * skew + 2 * chain.error + rounding_error(chain.max_degree + 12)
+    def _laplacian(self) -> tuple[csr_array, csr_array]:
+        """The symmetric matrix nearest I − B, and its factor C, with a row for each pair of neighbours."""
+        chain, moves, tails = self.chain, self.chain.moves, self.chain.tails()
+        rate, rising = 1.0 if chain.discrete else uniform_rate(chain), tails < moves.indices
+        forth, back = np.sqrt(moves.data / rate), np.sqrt(moves.T.tocsr().data / rate)
+        matrix = diags_array(chain.exits / rate) - csr_array((forth * back, moves.indices, moves.indptr), moves.shape)
+        entries, states = np.c_[forth, -back][rising].ravel(), np.c_[tails, moves.indices][rising].ravel()
+        return csr_array(matrix), csr_array((entries, states, np.arange(0, moves.nnz + 1, 2)))
 
-    def _keep(self, ends: list[LowModes], drift: float) -> None:
+    def _keep(self, ends: list[LowModes], factor: csr_array, error: float) -> None:
+        """The first vector is √π. `error` is that of each entry of `factor`, and bounds the norm of the matrix's."""
         self._vectors = np.hstack([end.vectors for end in ends])
-        values = np.concatenate([end.values for end in ends])
-        self._alternates = np.arange(values.size) >= ends[0].values.size
+        values, count = np.concatenate([end.values for end in ends])[1:], self._vectors.shape[1]
+        self._alternates = np.arange(1, count) >= ends[0].values.size
         self._rates = -np.log1p(-values.clip(max=0.9)) if self.chain.discrete else values
-        self._shapes = np.ascontiguousarray(self._vectors.T * self._root)
-        overlap = self._vectors.T @ self._vectors - np.eye(values.size)
-        self._skew = float(np.linalg.norm(overlap)) + values.size * rounding_error(self.chain.n + 16)
+        self._shapes = np.ascontiguousarray(self._vectors[:, 1:].T * self._root)
+        overlap = self._vectors.T @ self._vectors - np.eye(count)
+        self._skew = float(np.linalg.norm(overlap)) + count * rounding_error(self.chain.n + 16)
         # The two ends are orthogonal to within their residuals, and each is to itself within the skew.
-        residual = (6 if self._alternates.any() else 2) * sum(end.residual for end in ends)
-        self._drift = drift + residual + 4 * max(end.rest for end in ends) * self._skew
-        self._rest = min(end.rest for end in ends) - self._drift
+        residual = (6 if self._alternates.any() else 2) * sum(float(np.linalg.norm(end.residuals)) for end in ends)
+        self._drift = 1.01 * error + residual + 4 * max(end.rest for end in ends) * self._skew
+        self._rest = min(end.rest for end in ends) - 2 * self._drift
         apart = all(end.values.max(initial=0.0) < end.rest - self._drift for end in ends)
-        if not (apart and values.size and self._rest > 0):
+        if not (apart and self._rest > 0):
             raise NotApplicable("The slow modes could not be told from the rest.")
+        self._fading = float(values.min(initial=self._rest / 2))
+        # A residual is mostly its allowance for the worst rounding, which grows with the degree of a state.
+        self._likely_drift = max(end.residuals.max(initial=0.0) for end in ends) / 4
+        self._slow_drift, self._likely_slow_drift = self._drift, self._likely_drift
+        if not self._alternates.any():
+            images, blur = factor @ self._vectors[:, 1:], 1.5 * (error + 4 * UNIT * math.sqrt(count))
+            top = 1.01 * values.max(initial=0.0) + self._drift * self._skew
+            measured = float(np.linalg.norm(images.T @ images - np.diag(values)))
+            measured += blur * (2 * math.sqrt(top + measured) + blur)
+            sums = (4 * self._skew + count * rounding_error(len(images) + 2)) * top + 4 * self._skew * self._drift
+            self._slow_drift = min(self._drift, measured + sums)
+            self._likely_slow_drift = min(self._likely_drift, measured)
 
     def _weights(self, starts: np.ndarray, ticks: int) -> np.ndarray:
         ticks = max(ticks - self._lead, 0)
@@ -164,19 +180,27 @@ class SlowModes(Evolution):
     def _errors(self, starts: np.ndarray, ticks: int, proven: bool = True) -> np.ndarray:
         if ticks <= self._lead:
             return np.ones(starts.size)
-        # A Rayleigh quotient is right to a few roundings, whatever the residual.
-        steps, drift = (ticks - self._lead) * self._tick, self._drift if proven else 2 * UNIT
-        growth = math.exp(min(2 * steps * drift, 50))
-        length, lightness = self._sizes[starts].T
-        # An eigenfunction that is large at the start is small nearly everywhere else.
-        lasting = length if proven else length.clip(max=math.sqrt(self._rates.size))
-        slow = growth * drift * steps * lasting + (4 * self._skew + self._lead_error + 64 * UNIT) * length
-        fast = growth * (drift * min(steps, 1 + 1 / self._rest) + math.exp(-self._rest * steps)) * lightness
-        return self.base_error + self._lead_error + 0.501 * (slow + fast)
+        steps, (length, lightness) = (ticks - self._lead) * self._tick, self._sizes[starts].T
+        drift, slow_drift = (self._drift, self._slow_drift) if proven else (self._likely_drift, self._likely_slow_drift)
+        angle = drift / (self._rest - self._fading)
+        wander = steps * (slow_drift + drift * angle) / (1 - self._fading)
+        if wander > 1 or angle > 1:
+            return np.ones(starts.size)
+        if proven:
+            modes = (math.expm1(wander) + angle * math.exp(wander)) * (length + angle * lightness) + angle * lightness
+        else:
+            # An eigenfunction that is large at the start is small nearly everywhere else. And rounding is in proportion
+            # to each entry, so a light start costs only the longer wait to leave it.
+            modes = wander * length.clip(max=math.sqrt(1 + self._rates.size)) + 16 * UNIT * lightness
+            modes += angle * np.minimum(lightness, length * (1 + np.log(lightness.clip(1))))
+        fading = modes + (6 * self._skew + self._lead_error) * length + 4 * self.base_error
+        spread = fading * math.exp(-self._fading * steps) + math.exp(-self._rest * steps) * lightness
+        return 0.501 * spread + (self._lead_error if proven else 0.0) + 4 * UNIT
 
     def _at(self, starts: np.ndarray, ticks: int) -> Walks:
         self.budget.check()
         laws = self._weights(starts, ticks) @ self._shapes
+        laws += self.pi
         error = float(self._errors(starts, ticks).max())
         return Walks(ticks, starts, laws, *total_variation(laws, self.pi), error)
 
