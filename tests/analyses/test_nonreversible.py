@@ -17,7 +17,7 @@ from mixbound.analyses.spectrum.nonreversible.transient import Blocks
 from mixbound.core.bounds import Quantity
 from mixbound.core.budget import Budget
 from mixbound.numerics.dominant import decay, enclosure, radius
-from mixbound.numerics.dominant.arnoldi import Arnoldi
+from mixbound.numerics.dominant.arnoldi import Arnoldi, arnoldi_rounds
 from mixbound.numerics.dominant.operator import Operator
 from mixbound.numerics.dominant.radius import spectral_radius
 from mixbound.numerics.iteration import Iteration
@@ -212,11 +212,29 @@ def test_the_radius_holds_on_a_drifting_path_with_a_reset(up, down, reset):
     assert all(found.lower <= truth <= found.upper < 1.01 for found in radii(Case(matrix), 23))
 
 
+def permutations(n, seed):
+    rng = np.random.default_rng(seed)
+    return stochastic(sum(np.eye(n)[rng.permutation(n)] * (1 + rng.random(n)) for _ in range(3)))
+
+
+def test_a_lazy_chain_that_fills_the_basis_gets_a_longer_stride(monkeypatch):
+    monkeypatch.setattr("mixbound.numerics.dominant.arnoldi._MAX_STEPS", 85)
+    matrix = 0.99 * np.eye(300) + 0.01 * permutations(300, 0)
+    rounds = arnoldi_rounds(step_operator(Case(matrix).study()), True, 1.0, 0, Budget())
+    first, *_, last = [spectral_radius(arnoldi) for arnoldi in rounds]
+    assert first.lower == 0 < last.lower <= 1 - by_lapack(matrix) <= last.upper < first.upper
+
+
+def test_a_chain_that_forgets_quickly_gets_a_stride_that_rounding_does_not_swamp():
+    matrix = 0.05 * permutations(300, 0) + 0.95 * np.eye(300)[0]
+    (arnoldi, *_) = arnoldi_rounds(step_operator(Case(matrix).study()), True, 1.0, 0, Budget())
+    assert abs(spectral_radius(arnoldi).leading) == pytest.approx(1 - by_lapack(matrix))
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_crowded_eigenvalues_are_enclosed_with_the_slack_of_a_large_chain(seed, monkeypatch):
     monkeypatch.setattr(radius, "_CROWDED", 0)
-    rng = np.random.default_rng(seed)
-    matrix = stochastic(sum(np.eye(300)[rng.permutation(300)] * (1 + rng.random(300)) for _ in range(3)))
+    matrix = permutations(300, seed)
     assert any(0 < found.lower <= 1 - by_lapack(matrix) <= found.upper for found in radii(Case(matrix), 47))
 
 
@@ -257,9 +275,18 @@ def test_the_probes_share_no_random_numbers_with_the_solvers():
     assert decay.probed_norms(operator, 1.0, 0.5, 1e-3, 0, Budget()).min() >= 1
 
 
+@pytest.mark.parametrize("level", [0.3, 0.5, 0.9])
+def test_probes_that_never_fall_still_bound_the_resolvent_further_out(level):
+    matrix = (np.eye(6) + np.eye(6, k=1)) / 2
+    operator = Operator(matrix, np.empty((6, 0)), np.empty((0, 6)), blur=0.0, norm=1.0)
+    circle, resolvent = decay.resolvent_by_probing(decay.probed_norms(operator, level, 0.5, 0.02, 0, Budget()), level)
+    assert 0.5 < circle < 1.1 * max(level, 0.7)
+    assert np.linalg.norm(np.linalg.inv(circle * np.eye(6) - matrix), 2) <= resolvent < math.inf
+
+
 def test_probing_holds_on_small_stiff_chains(monkeypatch):
     monkeypatch.setattr(enclosure, "_SQUARING_UP_TO", 0)
-    monkeypatch.setattr(enclosure, "_PROBING_SECONDS", 0.02)
+    monkeypatch.setattr(enclosure, "_PROBING_SHARE", 0.04 / 60)
     whole = enclosure.Encloser._discs
     monkeypatch.setattr(
         enclosure.Encloser, "_discs", lambda self, *given: whole(self, *given) if given[1] else iter(())

@@ -19,6 +19,7 @@ from mixbound.numerics.jit import kernel
 _MAX_STEPS, _MAX_BYTES, _FIRST_STEPS = 400, 2**29, 12
 _CONVERGED, _FAR_OFF = 1e-13, 1e-3  # Relative residuals. From the second it takes three times as long.
 _SQUARINGS = 13
+_SWAMPED = 1e-14
 NEGLIGIBLE = 1e-140  # A length whose square may have underflowed.
 
 _1, _2, _3, _4 = (np.uint64(k) for k in range(1, 5))
@@ -26,15 +27,33 @@ _1, _2, _3, _4 = (np.uint64(k) for k in range(1, 5))
 Arrays = tuple[np.ndarray, ...]
 
 
-def best_stride(operator: Operator) -> int:
+def arnoldi_rounds(
+    operator: Operator, of_steps: bool, seconds: float, seed: int, budget: Budget
+) -> Iterator["Arnoldi"]:
+    """The runs at each pause. Only the steps of a chain are taken in strides."""
+    arnoldi = Arnoldi(operator, _best_stride(operator) if of_steps else 1, seconds, seed, budget)
+    yield from arnoldi.rounds()
+    if of_steps and arnoldi.outgrown and arnoldi.lengths[-1] > 0.1:  # A lazy chain, say. The new stride is prime too.
+        stride, seconds = 10 * arnoldi.stride - 3, min(seconds - arnoldi.spent, budget.allowance / 2)
+        del arnoldi.basis  # The caller may still hold the old runs.
+        yield from Arnoldi(operator, stride, seconds, seed, budget).rounds()
+
+
+def _best_stride(operator: Operator) -> int:
     """One at which the products cost about as much as the rest of a step.
 
     It is prime, so that eigenvalues which differ by a root of unity seldom meet in the power.
     """
     per_row = operator.matrix.size / operator.n
-    if per_row > 100 and not isinstance(operator.matrix, np.ndarray):
-        return 5  # The root is removed only between strides, and what rounding leaves of it would swamp a longer one.
-    return 11 if per_row > 16 else 23 if operator.n < 4000 or per_row > 6 else 47
+    longest = 11 if per_row > 16 else 23 if operator.n < 4000 or per_row > 6 else 47
+    if isinstance(operator.matrix, np.ndarray):
+        return longest
+    # The root is removed only between strides, so what rounding leaves of it must not swamp the rest of an image.
+    vector = np.random.default_rng(0).standard_normal(operator.n)
+    for _ in range(4):
+        vector = operator.times(vector / (np.linalg.norm(vector) + NEGLIGIBLE))
+    shrink = float(np.linalg.norm(vector))
+    return next((stride for stride in (47, 23, 11, 5, 3) if stride <= longest and shrink**stride > _SWAMPED), 1)
 
 
 class Arnoldi:
@@ -44,28 +63,30 @@ class Arnoldi:
         self.operator, self.stride, self._seconds, self._budget = operator, stride, seconds, budget
         n, matrix = operator.n, operator.matrix
         self._most = max(1, min(_MAX_STEPS, n - 1, _MAX_BYTES // (16 * n) - 2))
-        self._basis = np.empty((self._most + 2, -(-n // 4) * 4, 2))  # The root, and then V, in `_order` and padded.
+        self.basis = np.empty((self._most + 2, -(-n // 4) * 4, 2))  # The root, and then V, in `_order` and padded.
         self._shares = np.empty((2, self._most + 1, self._most + 2))  # Of the basis, in the start and in each image.
         self.lengths = np.eye(stride + 1)[0]  # The greatest length of any V[j] after each product.
         self.steps, self.spent, self.finished = 0, 0.0, False
+        self.outgrown = False  # The basis was full before the leading pair converged.
         self._order, self._rows = np.arange(n), cast(Arrays, (matrix,))
         if not isinstance(matrix, np.ndarray):
             self._order = np.argsort(-np.diff(matrix.indptr), kind="stable")
             self._rows = _in_fours(matrix.indptr, matrix.indices, matrix.data, self._order)
-        self._basis[:2] = 0
-        self._basis[0, :n] = operator.columns[self._order]
-        self._basis[1, :n] = generator_for(seed, *self._rows).standard_normal((n, 2))
-        _orthonormalise(self._basis, 1, self._shares)
+        self.basis[:2] = 0
+        self.basis[0, :n] = operator.columns[self._order]
+        self.basis[1, :n] = generator_for(seed, *self._rows).standard_normal((n, 2))
+        _orthonormalise(self.basis, 1, self._shares)
 
-    def rounds(self) -> Iterator[None]:
+    def rounds(self) -> Iterator["Arnoldi"]:
         """Pause when the leading Ritz pair has converged, and then after each half as many steps again."""
         self._extend(_FIRST_STEPS)
         while (residual := _leading_residual(self.hessenberg(0).copy())) > _CONVERGED and not self.finished:
             self._extend(max(2, self.steps // 12))
             self.finished |= residual > _FAR_OFF and self.spent > self._seconds / 3
-        yield None
+        self.outgrown = residual > _CONVERGED and self.steps == _MAX_STEPS
+        yield self
         while self._extend(self.steps // 2):
-            yield None
+            yield self
 
     def start_length(self, run: int) -> float:
         return float(self._shares[run, 0, 1])
@@ -87,7 +108,7 @@ class Arnoldi:
     def lifted(self, weights: np.ndarray) -> np.ndarray:
         """The first run's Ritz vectors."""
         parts = np.empty((self.operator.n, 2 * weights.shape[1]))
-        both = self._basis[1 : self.steps + 1].reshape(self.steps, -1).T @ np.ascontiguousarray(weights).view(float)
+        both = self.basis[1 : self.steps + 1].reshape(self.steps, -1).T @ np.ascontiguousarray(weights).view(float)
         parts[self._order] = both[: 2 * len(parts) : 2]
         return parts.view(complex)
 
@@ -114,8 +135,8 @@ class Arnoldi:
             self._budget.check()
             self.spend(cost)
             self.steps += 1
-            self._power(self._basis[self.steps], self._basis[self.steps + 1])
-            _orthonormalise(self._basis, self.steps + 1, self._shares)
+            self._power(self.basis[self.steps], self.basis[self.steps + 1])
+            _orthonormalise(self.basis, self.steps + 1, self._shares)
             self.finished = self.steps == self._most or self.spent + cost > self._seconds
         return self.steps > before
 

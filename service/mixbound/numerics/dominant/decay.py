@@ -1,12 +1,11 @@
 """Proofs of how fast the powers of a matrix fall: by squaring it, or probably, by applying it to random vectors."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from mixbound.core.budget import Budget
-from mixbound.core.rounding import rounding_error
+from mixbound.core.rounding import rounding_error, up
 from mixbound.numerics.chance import generator_for
 from mixbound.numerics.dominant.operator import Operator, frobenius, norm_bound
 
@@ -17,20 +16,15 @@ _LUCK = 48.0
 _RANGE = 1e100
 
 
-@dataclass(frozen=True)
-class Decay:
-    """What the powers of a matrix D show, against a level r."""
-
-    radius: float  # No eigenvalue has a larger modulus.
-    resolvent: float  # At least ‖(z − D)⁻¹‖ wherever |z| ≥ r; infinite unless the radius is below r.
-
-
 def squaring_cost(n: int) -> float:
     return 5e-11 * n**3 + 1e-8 * n**2
 
 
-def decay_by_squaring(operator: Operator, level: float, until: float, budget: Budget) -> Decay:
-    """Square D/level until its norm is below `until`. Uses (1 − X)⁻¹ = (1 + X)(1 + X²)(1 + X⁴)⋯."""
+def decay_by_squaring(operator: Operator, level: float, until: float, budget: Budget) -> tuple[float, float]:
+    """Bounds on the spectral radius of D, and on ‖(z − D)⁻¹‖ wherever |z| ≥ level.
+
+    It squares D/level until its norm is below `until`, and uses (1 − X)⁻¹ = (1 + X)(1 + X²)(1 + X⁴)⋯.
+    """
     power, error = operator.dense()
     power, error, rounding = power / level, 2 * error / level, rounding_error(operator.n + 2)
     radius, resolvent, factors = math.inf, math.inf, 1 / level
@@ -44,17 +38,17 @@ def decay_by_squaring(operator: Operator, level: float, until: float, budget: Bu
         budget.check()
         factors *= (1 + bound) * (1 + rounding)
         power, error = power @ power, (error * (2 * norm + error) + rounding * norm**2) * (1 + rounding)
-    return Decay(radius, resolvent)
+    return radius, resolvent
 
 
-def probing_cost(operator: Operator) -> float:
-    products = 2 if isinstance(operator.matrix, np.ndarray) else 6
-    return products * operator.product_cost + 3e-9 * operator.columns.size + 2e-8 * operator.n + 3e-5
+def probing_cost(operator: Operator, more_columns: int = 0) -> float:
+    products, columns = 2 if isinstance(operator.matrix, np.ndarray) else 6, len(operator.rows) + more_columns
+    return products * operator.product_cost + (1.5e-9 * columns + 2e-8) * operator.n + 3e-5
 
 
-def probes_needed(ratio: float) -> float:
+def probes_needed(ratio: float, n: int) -> float:
     """About how many steps show any decay, if the spectral radius is `ratio` times the level."""
-    return math.log(100 * _LUCK) / (1 - ratio) if ratio < 1 else math.inf
+    return math.log(_LUCK * math.sqrt(_PROBES * n)) / (1 - ratio) if ratio < 1 else math.inf
 
 
 def probed_norms(
@@ -84,8 +78,13 @@ def probed_norms(
     return norms
 
 
-def decay_by_probing(norms: np.ndarray, level: float) -> Decay:
-    """Uses (1 − X)⁻¹ = (1 + X + ⋯ + Xᵗ⁻¹)(1 − Xᵗ)⁻¹."""
-    safety = 1 + rounding_error(norms.size + 8)
-    radius = level * (norms[1:] ** (1 / np.arange(1, norms.size))).min(initial=math.inf) * safety
-    return Decay(radius, norms.sum() / (level * (1 - norms[-1])) * safety if norms[-1] < 1 else math.inf)
+def resolvent_by_probing(norms: np.ndarray, level: float) -> tuple[float, float]:
+    """A circle, and a bound on ‖(z − D)⁻¹‖ outside it, from (1 − X)⁻¹ = (1 + X + ⋯ + Xᵗ⁻¹)(1 − Xᵗ)⁻¹.
+
+    The circle is the level, or if no norm fell to ½, the least against which one does.
+    """
+    stretches = np.append(math.inf, (2 * norms[1:]) ** (1 / np.arange(1, norms.size)))
+    last = int(stretches.argmin())
+    stretch = max(float(stretches[last]), 1.0)
+    total = float((norms[: last + 1] / stretch ** np.arange(last + 1)).sum())
+    return up(level * stretch), up(2 * total / level, rounding_error(2000 * last)) if last else math.inf

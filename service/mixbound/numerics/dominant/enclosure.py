@@ -13,16 +13,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixbound.core.budget import Budget
-from mixbound.core.limits import DEFAULT_TIME_LIMIT
 from mixbound.core.rounding import TINY, UNIT, rounding_error
-from mixbound.numerics.dominant.arnoldi import Arnoldi, best_stride
+from mixbound.numerics.dominant.arnoldi import Arnoldi, arnoldi_rounds
 from mixbound.numerics.dominant.decay import (
-    Decay,
-    decay_by_probing,
     decay_by_squaring,
     probed_norms,
     probes_needed,
     probing_cost,
+    resolvent_by_probing,
     squaring_cost,
 )
 from mixbound.numerics.dominant.operator import Operator
@@ -36,7 +34,6 @@ _ARNOLDI_SHARE, _PROBING_SHARE = (
     0.65,
     0.75,
 )  # Of the allowance. The singular gap comes later, and bounds the mixing time.
-_PROBING_SECONDS = 6.0  # Under the default time limit.
 _ROOT_TWO = 1.42  # What it costs to pass from real and imaginary parts to complex vectors.
 _NONE = np.empty(0)
 
@@ -72,7 +69,6 @@ class Encloser:
     def __init__(self, operator: Operator, level: Level, seed: int, budget: Budget) -> None:
         self.operator, self.level, self.seed, self.budget = operator, level, seed, budget
         self._most_tried = 0  # Pairs set apart. As many again would give the same discs.
-        self.patience = max(1.0, budget.time_limit / DEFAULT_TIME_LIMIT)
 
     def attempts(self, settles: Callable[[Arnoldi], bool] | None = None) -> Iterator[Enclosure]:
         """Enclosures, the cheapest first, for as long as the budget lasts. The caller stops when it has enough.
@@ -82,12 +78,12 @@ class Encloser:
         operator, budget, n = self.operator, self.budget, self.operator.n
         if n > _DENSE_FIRST:
             seconds = min(all_pairs_cost(n) / 2, _ARNOLDI_SHARE * budget.allowance)
-            arnoldi = Arnoldi(operator, best_stride(operator) if settles else 1, seconds, self.seed, budget)
-            for _ in arnoldi.rounds():
+            for arnoldi in arnoldi_rounds(operator, bool(settles), seconds, self.seed, budget):
                 if settles and not self._squares(0.0) and settles(arnoldi):
                     return
                 # More steps set more eigenvalues apart, and so shorten the probing.
-                yield from self._leading(converged_pairs(arnoldi), math.inf if arnoldi.finished else 4 * arnoldi.spent)
+                worth = all_pairs_cost(n) if arnoldi.finished else 4 * arnoldi.spent
+                yield from self._leading(converged_pairs(arnoldi), worth)
         scale, self._most_tried = 1.0, 0
         if budget.pays_for(all_pairs_cost(n)):
             budget.check()
@@ -103,7 +99,7 @@ class Encloser:
                 if pairs := all_pairs(matrix):
                     yield from self._discs(pairs, 0.0)
         if self._squares(math.inf):
-            yield Enclosure(_NONE, _NONE, _NONE, decay_by_squaring(operator, scale, 1e-60, budget).radius)
+            yield Enclosure(_NONE, _NONE, _NONE, decay_by_squaring(operator, scale, 1e-60, budget)[0])
 
     def _leading(self, pairs: Pairs, seconds: float) -> Iterator[Enclosure]:
         """Nothing, if the rest would have to be probed for longer than `seconds`."""
@@ -112,8 +108,8 @@ class Encloser:
             # If the rest reaches past the level it blurs the answer, but the discs still bound it on one side.
             ceiling = level if below < level else float(abs(pairs.values[count - 1]))
             circle = ceiling - 0.05 * (ceiling - below)
-            cost = probes_needed(below / circle) * probing_cost(self.operator)
-            if self._squares(cost) or cost <= min(seconds, self.patience * _PROBING_SECONDS, self.budget.allowance / 2):
+            cost = probes_needed(below / circle, self.operator.n) * probing_cost(self.operator, count)
+            if self._squares(cost) or cost <= min(seconds, 0.9 * _PROBING_SHARE * self.budget.allowance):
                 self._most_tried = count
                 yield from self._discs(pairs.first(count), circle, cost)
 
@@ -124,30 +120,32 @@ class Encloser:
         operator, values, columns, partner = self.operator, pairs.values, pairs.right, partners(pairs.values)
         sizes, rounding = np.abs(values), rounding_error(operator.n + 8)
         column_norms, row_norms = _lengths(columns), _lengths(rows.T)
+        # The rounding of a sum over all states would decide the radii, so use a wider type where that is cheap.
+        precise = columns.astype(np.longdouble) if circle and not isinstance(operator.matrix, np.ndarray) else columns
+        finer = float(np.finfo(precise.dtype).epsneg) / UNIT
         # The rows that are exactly dual to the columns lie within `drift` of the computed ones.
-        skew = np.abs(rows @ columns - np.eye(values.size)).sum(axis=1).max()
-        skew = (1 + rounding) * (skew + rounding * row_norms.max() * column_norms.sum())
+        skew = float(np.abs(rows @ precise - np.eye(values.size)).sum(axis=1).max())
+        skew = (1 + rounding) * (skew + finer * rounding * row_norms.max() * column_norms.sum())
         if not skew < 0.5:
             return
         drift = 2 * skew * row_norms.max()
         row_norms = np.maximum(row_norms, row_norms[partner]) + drift
         stretched = columns * values.real - columns[:, partner] * values.imag
-        misses = _lengths(operator.times(columns) - stretched)
-        slip = operator.product_error + 8 * UNIT * sizes
+        misses = _lengths((operator.times(precise) - stretched).astype(float))
+        slip = min(operator.blur + finer * operator.product_error, operator.product_error) + 8 * UNIT * sizes
         missed = _ROOT_TWO * float((misses + slip * np.maximum(column_norms, column_norms[partner])).sum())
         likely_misses = np.maximum(misses, UNIT * operator.size)
         if not circle:
             yield Enclosure(values, row_norms * missed, row_norms * likely_misses, 0.0)
             return
         blur = 4 * float(sizes @ (drift + 8 * UNIT * row_norms)) * column_norms.max()
-        decay, probable = self._decay(operator.less(stretched, rows, blur), circle, probing)
-        if decay.resolvent == math.inf:
+        circle, resolvent, probable = self._resolvent(operator.less(stretched, rows, blur), circle, probing)
+        if resolvent == math.inf:
             return
         lefts = _lengths(operator.transposed.times(rows.T) - rows.T * values.real - rows.T[:, partner] * values.imag)
-        lefts = (
-            np.maximum(lefts, lefts[partner]) + slip * row_norms + drift * (operator.size + operator.blur + 2 * sizes)
-        )
-        sensitivity = row_norms + lefts * decay.resolvent
+        lefts = np.maximum(lefts, lefts[partner]) + (operator.product_error + slip) * row_norms
+        lefts += drift * (operator.size + operator.blur + 2 * sizes)
+        sensitivity = row_norms + lefts * resolvent
         reach = sizes * sensitivity * missed
         # |z − λ| ≤ reach/|z| holds first with |z| ≥ circle, and then with the better bound on |z| that this gives.
         radii = reach / np.maximum(circle, sizes - reach / circle)
@@ -159,13 +157,13 @@ class Encloser:
         cost, worth = _USUAL_SQUARINGS * squaring_cost(n), max(probing / 4, _PROOF_SHARE * self.budget.time_limit)
         return n <= _SQUARING_UP_TO and (cost <= worth or n <= _DENSE_FIRST) and self.budget.affords(cost)
 
-    def _decay(self, rest: Operator, circle: float, probing: float) -> tuple[Decay, bool]:
-        """How the powers fall, and whether that is only probable."""
+    def _resolvent(self, rest: Operator, circle: float, probing: float) -> tuple[float, float, bool]:
+        """The circle or a wider one, a bound on the resolvent outside it, and whether that is only probable."""
         if self._squares(probing):
-            return decay_by_squaring(rest, circle, 0.5, self.budget), False
+            return circle, decay_by_squaring(rest, circle, 0.5, self.budget)[1], False
         # Far from normal, the powers rise for long before they fall.
-        seconds = min(30 * probing, 2 * self.patience * _PROBING_SECONDS, _PROBING_SHARE * self.budget.allowance)
-        return decay_by_probing(probed_norms(rest, circle, 0.5, seconds, self.seed, self.budget), circle), True
+        seconds = min(30 * probing, _PROBING_SHARE * self.budget.allowance)
+        return *resolvent_by_probing(probed_norms(rest, circle, 0.5, seconds, self.seed, self.budget), circle), True
 
 
 def _dual_rows(pairs: Pairs, whole: bool) -> np.ndarray | None:

@@ -142,7 +142,7 @@ def _by_probing(study: Study, operator: Operator, seconds: float) -> None:
         return
     if not lower:  # These probes are then all that bounds the mixing time.
         seconds = max(seconds, _LAST_HOPE_SECONDS)
-    if gap and probes_needed(1 - gap.value) * probing_cost(operator) > seconds:
+    if gap and probes_needed(1 - gap.value, operator.n) * probing_cost(operator) > seconds:
         return
     norms = probed_norms(operator, 1.0, 0.1, seconds, study.seed, study.budget)[1:]
     best = ((1 - np.minimum(norms, 1) ** 2) / np.arange(1, norms.size + 1)).max(initial=0)
