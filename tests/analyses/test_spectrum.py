@@ -182,6 +182,15 @@ def test_a_star_and_a_complete_graph():
     assert_pinned(found["absolute_gap"], 148 / 149, "proven")
 
 
+def test_a_stiff_dense_chain_is_factorised_before_lanczos_uses_up_the_time():
+    rng, budget = np.random.default_rng(0), Budget()
+    weights, masses = np.triu(rng.random((300, 300)), 1), 10 ** (6 * rng.random((300, 1)))
+    rates = (weights + weights.T) / masses
+    gap = np.linalg.eigvalsh(np.diag(rates.sum(axis=1)) - np.sqrt(rates * rates.T))[1]
+    budget._unspent = 0.045  # Of modelled time. The clock has its usual limit.
+    assert report(product(csr_array(rates)), budget)["gap"]["value"] == pytest.approx(gap, rel=1e-6)
+
+
 def test_a_wheel_is_factorised_although_its_hub_makes_it_look_wide():
     rim = np.arange(1, 5001)
     rates = csr_array((np.ones(10_000), (np.append(0 * rim, rim), np.append(rim, np.roll(rim, 1)))), shape=(5001, 5001))

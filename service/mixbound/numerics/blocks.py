@@ -35,6 +35,7 @@ for _operator, _name in ((operator.add, "fadd"), (operator.sub, "fsub"), (operat
 
 def _address(context: Any, code: Any, kind: Any, array: Any, row: Any, rows: int) -> Any:
     """Of some rows of a contiguous array, which has one dimension or else two columns."""
+    assert kind.layout == "C" and kind.dtype == types.float64  # At compile time.
     first = code.gep(context.make_array(kind)(context, code, array).data, [code.mul(row, row.type(kind.ndim))])
     return code.bitcast(first, ir.VectorType(ir.DoubleType(), rows * kind.ndim).as_pointer())
 

@@ -24,7 +24,7 @@ from mixbound.numerics.spectral.probe import probe
 from mixbound.numerics.spectral.recurrence import step_cost
 
 _DENSE_UP_TO = 80
-_LEAST_DENSE_GAP = 1e-12  # For each state: a dense solver's error is absolute, and hides anything smaller.
+_DENSE_FACTORISATIONS = 3  # The first Lanczos steps may cost as much as these, which would settle any chain.
 _ALWAYS_AFFORDABLE = 0.01  # Modelled seconds.
 _PROOF_SHARE = 1e-3  # Of the time limit: what it is worth to turn a probable bound into a proven one.
 _FIRST_STEPS = 400  # Several times the cost of planning an elimination.
@@ -88,11 +88,8 @@ def _pin_down(search: Search, known_thin: bool) -> None:
     if known_thin or hub or shape.depth**2 > network.n or iterating > _PER_WIDTH_CUBED * width**3:
         _eliminate(search, 4 * iterating)
     if not search.done:
-        _iterate(search, min(max(3 * steps, _FIRST_STEPS), 3 * _FIRST_STEPS))
-    visible = search.upper > _LEAST_DENSE_GAP * network.n
-    if not search.done and not tools.dense and visible and tools.budget.pays_for(Dense.solve_cost(network.n)):
-        tools.dense = Dense(network)
-        by_dense(search, tools.dense)
+        as_dear = _DENSE_FACTORISATIONS * _dense_cost(network) / step_cost(network)
+        _iterate(search, min(max(3 * steps, _FIRST_STEPS), 3 * _FIRST_STEPS, as_dear))
 
 
 def _iterate(search: Search, max_steps: float) -> None:
@@ -134,7 +131,12 @@ def _deflate(search: Search, run: Lanczos, stalled: RitzPair, spent: float) -> N
 
 def _planning_cost(network: Network) -> float:
     """Of an elimination on an expander: the worst case, and one in which the plan is mostly given up."""
-    return 7e-6 * network.n + 2e-7 * network.moves.nnz
+    return min(7e-6 * network.n + 2e-7 * network.moves.nnz, _dense_cost(network))
+
+
+def _dense_cost(network: Network) -> float:
+    """Of an elimination that fills the whole matrix."""
+    return 3e-11 * network.n**3 + 1.5e-8 * network.n**2
 
 
 def _steps_for(search: Search) -> float:
@@ -166,7 +168,7 @@ def _proof_seconds(tools: Tools) -> float:
 def _prove_if_cheap(search: Search, seconds: float) -> None:
     tools, network = search.tools, search.network
     planning, dense = _planning_cost(network), Dense.test_cost(network.n)
-    if planning < 4 * dense and planning <= _proof_seconds(tools):
+    if planning < _dense_cost(network) and planning <= _proof_seconds(tools):
         plan_inertia(tools, min(seconds, 2 * dense))
     if not tools.inertia and dense <= 2 * seconds and tools.budget.pays_for(dense):
         tools.dense = Dense(network)
