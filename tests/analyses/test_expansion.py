@@ -2,10 +2,11 @@ from fractions import Fraction
 from itertools import combinations
 
 import networkx as nx
+import numpy as np
 import pytest
 
 from mixbound.analyses import expansion
-from mixbound.analyses.expansion.sets import StateSet
+from mixbound.analyses.expansion.sets import StateSet, subset_below
 from mixbound.engine import run, validate
 from tests.support.chains import random_case
 
@@ -14,9 +15,9 @@ def ratio(graph, states):
     return Fraction(len(nx.node_boundary(graph, states)), len(states))
 
 
-def least_ratio(graph):
+def least_ratio(graph, among=None):
     sizes = range(1, len(graph) // 2 + 1)
-    return min(ratio(graph, states) for size in sizes for states in combinations(graph, size))
+    return min(ratio(graph, states) for size in sizes for states in combinations(among or graph, size))
 
 
 def analyse(graph, **request):
@@ -49,11 +50,12 @@ def test_any_chain_and_what_its_expansion_implies(seed):
 @pytest.mark.parametrize("enumerated", [0, 63])
 @pytest.mark.parametrize("seed", range(24))
 def test_each_exact_method_finds_the_best_set_from_a_poor_one(seed, enumerated, monkeypatch):
-    def one_state(study, graph):
+    def one_state(study, graph, _):
         study.bounds.add((found := StateSet.of(graph, [0])).bound())
         return found
 
-    monkeypatch.setattr(expansion, "_search", one_state)
+    monkeypatch.setattr(expansion, "_swept", one_state)
+    monkeypatch.setattr(expansion, "_ANNEALING_SECONDS", 0)
     monkeypatch.setattr(expansion, "MAX_VERTICES", enumerated)
     n, links = 11 + seed % 2, 1 + seed % 3
     ring, hubs = (
@@ -66,11 +68,43 @@ def test_each_exact_method_finds_the_best_set_from_a_poor_one(seed, enumerated, 
     assert report["expansion"]["vertex_expansion"]["value"] == pytest.approx(float(truth), rel=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_minimum_cut_finds_the_best_subset_of_a_region(seed):
+    graph = nx.barabasi_albert_graph(18, 1 + seed % 2, seed=seed)
+    matrix, region = nx.to_scipy_sparse_array(graph, dtype=float), np.random.default_rng(seed).permutation(18)[:9]
+    best = ratio(graph, region.tolist())
+    while subset := subset_below(matrix, region, best):
+        assert subset.ratio < best
+        best = subset.ratio
+    assert best == least_ratio(graph, region.tolist())
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_bounds_for_large_graphs_hold_where_degrees_differ(seed, monkeypatch):
+    monkeypatch.setattr(expansion, "_CHEAP_STATES", 0)
+    links = 2 + seed // 3
+    graph = (nx.barabasi_albert_graph(12, links, seed), nx.lollipop_graph(links + 1, 7), nx.ladder_graph(links + 2))
+    check(analyse(graph[seed % 3]), graph[seed % 3], least_ratio(graph[seed % 3]))
+
+
+def test_hubs_do_not_weaken_the_lower_bound():
+    found = analyse(nx.barabasi_albert_graph(1000, 3, 0, nx.complete_graph(4)))["expansion"]["vertex_expansion"]
+    assert found["upper"] < 4 * found["lower"]
+
+
 def test_a_large_graph_is_bracketed():
     graph = nx.convert_node_labels_to_integers(nx.grid_2d_graph(40, 12))
     report = analyse(graph)
     check(report, graph, Fraction(12, 240))
     assert report["expansion"]["vertex_expansion"]["upper"] == pytest.approx(12 / 240)
+    assert report["expansion"]["vertex_expansion"]["lower"] > 12 / 240 / 5
+
+
+def test_a_long_graph_gets_no_minimum_cut_that_it_cannot_pay_for(monkeypatch):
+    monkeypatch.setattr(expansion, "subset_below", lambda *_: pytest.fail("It takes time quadratic in the length."))
+    monkeypatch.setattr(expansion, "_ANNEALING_SECONDS", 0)
+    report = run(validate({"chain": {"type": "cycle", "n": 20_000}, "analyses": ["expansion"]}))
+    assert report["expansion"]["vertex_expansion"]["upper"] == pytest.approx(2 / 10_000)
 
 
 def test_a_graph_in_pieces_does_not_expand():

@@ -1,6 +1,5 @@
 """The vertex expansion of the chain's graph: the fewest new neighbours per state that any set has."""
 
-from collections.abc import Iterator
 from typing import TypedDict
 
 import numpy as np
@@ -8,12 +7,15 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from mixbound.analyses.analysis import Analysis, Options
+from mixbound.analyses.bottleneck.cheeger import largest_exit
+from mixbound.analyses.bottleneck.cut import measure
+from mixbound.analyses.bottleneck.flows import QUICK, THOROUGH, by_flows
 from mixbound.analyses.bottleneck.proof import ONLY_THE_INTERVAL, ExactOption, seconds_for_exact
 from mixbound.analyses.bottleneck.search import slow_order
 from mixbound.analyses.bottleneck.section import MAX_STATES_LISTED
 from mixbound.analyses.expansion.exact import by_branching, by_enumeration
 from mixbound.analyses.expansion.rules import ALPHA, expansion_rules
-from mixbound.analyses.expansion.sets import StateSet, best_prefix
+from mixbound.analyses.expansion.sets import StateSet, best_prefix, subset_below
 from mixbound.analyses.study import Study
 from mixbound.chain import Chain, Label, Property
 from mixbound.core.bounds import Bound, Quantity, Side
@@ -22,9 +24,12 @@ from mixbound.core.rounding import down
 from mixbound.numerics.assembly import with_values
 from mixbound.numerics.cuts.set_annealing import annealed_set
 from mixbound.numerics.cuts.set_enumeration import MAX_VERTICES
+from mixbound.numerics.mixing.hops import hops_from
 from mixbound.sources.building.weights import uniform_law
 
 _SWEEP_COST = 2e-8  # Per edge end.
+_FLOW_COST = 1e-8  # Per edge end, in each phase of a maximum flow.
+_FLOW_SECONDS = 3.0  # The most that minimum cuts spend in all.
 _ROUND_COST = 5e-9  # Of annealing, per edge end.
 _ANNEALING_SECONDS = 2.0
 _MIN_ROUNDS, _MAX_ROUNDS = 20, 1000
@@ -56,7 +61,7 @@ def run(study: Study, options: Options) -> ExpansionSection:
         study.bounds.add(Bound(ALPHA, Side.LOWER, 0.0, "non-negative"), best.bound())
     else:
         study.bounds.add(Bound(ALPHA, Side.LOWER, down(1 / (chain.n // 2)), "expansion-connected"))
-        best = _proven_if_affordable(study, graph, _search(study, graph), options["exact"])
+        best = _bounded(study, graph, options["exact"])
     study.settle()
     if study.bounds.value(ALPHA):
         study.bounds.estimate(ALPHA, best.boundary / best.size)
@@ -68,12 +73,54 @@ def run(study: Study, options: Options) -> ExpansionSection:
     )
 
 
-def _search(study: Study, graph: csr_array) -> StateSet:
-    """The best prefix of several orders, then annealing."""
-    budget, orders, cost = study.budget, list(_orders(study, graph)), _ROUND_COST * graph.nnz
+def _bounded(study: Study, graph: csr_array, exact: bool) -> StateSet:
+    """Each method in turn, until the two bounds meet."""
+    n, degrees, bounds = study.chain.n, np.diff(graph.indptr), study.bounds
+    # Any symmetric rates bound α by their gap and conductance. With these, a few hubs do not weaken every edge.
+    rates = with_values(graph, 1 / np.maximum(degrees.repeat(degrees), degrees[graph.indices]))
+    walk = study.of(Chain(rates, None, range(n), known_law=uniform_law(n)))
+    slow, q = slow_order(walk), largest_exit(walk)
+    if gap := walk.bounds.lower(Quantity.GAP):
+        bounds.add(gap.implies(ALPHA, Side.LOWER, down(2 * gap.value / (q + 2 * gap.value)), "expansion-laplacian"))
+    best = _annealed(study, graph, _swept(study, graph, slow))
+    if n <= _CHEAP_STATES:
+        best = _searched(study, graph, best, min(_CHEAP_SECONDS, study.budget.allowance))
+    if not bounds.value(ALPHA):
+        by_flows(walk, measure(walk, best.inside), THOROUGH if exact else QUICK)
+        if known := walk.bounds.lower(Quantity.CONDUCTANCE):
+            bounds.add(known.implies(ALPHA, Side.LOWER, down(known.value / q), "expansion-conductance"))
+    if exact and not bounds.value(ALPHA):
+        best = _searched(study, graph, best, seconds_for_exact(study.budget))
+        if not bounds.value(ALPHA):
+            study.skip("expansion.exact", ONLY_THE_INTERVAL)
+    return best
+
+
+def _swept(study: Study, graph: csr_array, slow: np.ndarray) -> StateSet:
+    """The best prefix of several orders, then the best subset of each one's first half."""
+    budget, n = study.budget, study.chain.n
+    hops = hops_from(graph.indptr, graph.indices, int(slow[0]))
+    from_afar = breadth_first_order(graph, hops.argmax(), return_predecessors=False)
+    orders = [either for order in (slow, from_afar, np.arange(n)) for either in (order, order[::-1])]
     budget.spend(_SWEEP_COST * graph.nnz * len(orders))
-    best = min((best_prefix(graph, order) for order in orders), key=lambda found: found.ratio)
+    prefixes = sorted(((best_prefix(graph, order), order) for order in orders), key=lambda pair: pair[0].ratio)
+    best, halves = prefixes[0][0], [order[: n // 2] for _, order in reversed(prefixes)]
     study.bounds.add(best.bound())
+    # A maximum flow takes a phase for each length of path, so a long graph needs far more than √n of them.
+    cost = _FLOW_COST * graph.nnz * max(n**0.5, hops.max())
+    for _ in range(int(_FLOW_SECONDS / cost)):
+        if not halves or study.bounds.value(ALPHA) or not budget.pays_for(cost) or budget.expired():
+            break
+        if subset := subset_below(graph, halves[-1], best.ratio):
+            best = subset
+            study.bounds.add(best.bound())
+        else:
+            halves.pop()
+    return best
+
+
+def _annealed(study: Study, graph: csr_array, best: StateSet) -> StateSet:
+    budget, cost = study.budget, _ROUND_COST * graph.nnz
     rounds = min(_MAX_ROUNDS, int(min(_ANNEALING_SECONDS, budget.allowance / 2) / cost))
     if rounds < _MIN_ROUNDS or study.bounds.value(ALPHA) or budget.expired():
         return best
@@ -83,31 +130,11 @@ def _search(study: Study, graph: csr_array) -> StateSet:
     return best
 
 
-def _orders(study: Study, graph: csr_array) -> Iterator[np.ndarray]:
-    """By the slow mode of the graph itself, whose gap bounds α too; by distance from one end of that; as numbered."""
-    n = study.chain.n
-    walk = study.of(Chain(graph, None, range(n), known_law=uniform_law(n)))
-    slow = slow_order(walk)
-    if gap := walk.bounds.lower(Quantity.GAP):
-        value = down(2 * gap.value / (walk.chain.max_degree + 2 * gap.value))
-        study.bounds.add(gap.implies(ALPHA, Side.LOWER, value, "expansion-laplacian"))
-    for order in (slow, breadth_first_order(graph, slow[0], return_predecessors=False), np.arange(n)):
-        yield from (order, order[::-1])
-
-
-def _proven_if_affordable(study: Study, graph: csr_array, best: StateSet, exact: bool) -> StateSet:
-    n, budget = study.chain.n, study.budget
-    if study.bounds.value(ALPHA) or not (exact or n <= _CHEAP_STATES):
-        return best
-    seconds = seconds_for_exact(budget) if exact else min(_CHEAP_SECONDS, budget.allowance)
-    if n <= MAX_VERTICES:
+def _searched(study: Study, graph: csr_array, best: StateSet, seconds: float) -> StateSet:
+    if study.chain.n <= MAX_VERTICES and not study.bounds.value(ALPHA):
         best = by_enumeration(study, graph, best, 0.75 * seconds)
         seconds /= 4
-    if not study.bounds.value(ALPHA):
-        best = by_branching(study, graph, best, seconds)
-    if exact and not study.bounds.value(ALPHA):
-        study.skip("expansion.exact", ONLY_THE_INTERVAL)
-    return best
+    return best if study.bounds.value(ALPHA) else by_branching(study, graph, best, seconds)
 
 
 ANALYSIS = Analysis("expansion", ExactOption, run, rules=(expansion_rules,))

@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from scipy.sparse import block_array, csr_array, eye_array
+from scipy.sparse import csr_array
 
 from mixbound.analyses.bottleneck.proof import RESERVE, prove, worth_trying
 from mixbound.analyses.expansion.rules import ALPHA
-from mixbound.analyses.expansion.sets import StateSet
+from mixbound.analyses.expansion.sets import StateSet, split_states
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Bound, Side
 from mixbound.core.rounding import down
@@ -63,12 +63,9 @@ def by_branching(study: Study, graph: csr_array, best: StateSet, seconds: float)
 
 
 def _network(graph: csr_array) -> Network:
-    """Arcs of capacity 1, whose least cut around a set S is |N(S) − S|.
-
-    State u gets a gate, numbered n + u, which its neighbours lead to and which leads to u.
-    """
     n = graph.shape[0]
-    forward = block_array([[None, graph], [eye_array(n), None]])
+    tails, heads = split_states(graph)
+    forward = csr_array((np.ones(tails.size), (tails, heads)), shape=(2 * n, 2 * n))
     arcs = (forward - forward.T).tocsr().sorted_indices()
     indptr, ends = arcs.indptr.astype(np.int32), arcs.indices.astype(np.int32)
     log_mass = np.repeat([0.0, -np.inf], n)
