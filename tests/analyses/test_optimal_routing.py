@@ -41,6 +41,15 @@ def test_the_methods_for_larger_chains_enclose_it_too(seed, monkeypatch):
     assert_encloses_the_optimum(report(case.spec, paths={"routing": "optimal"})["paths"], case.exact)
 
 
+def test_a_cut_gives_a_floor_that_counts_the_steps_to_it(monkeypatch):
+    """Two binary trees joined at their roots have one routing, whose ρ̄ is that of the bridge."""
+    monkeypatch.setattr(descent, "_SMALL_SEARCH", 0)
+    monkeypatch.setattr(Balancer, "floor", lambda *_: 0.0)
+    edges = [[1, -1]] + [[side * x, side * (x // 2)] for x in range(2, 16) for side in (1, -1)]
+    section = report({"type": "graph", "edges": edges}, paths={"routing": "optimal"})["paths"]
+    assert section["rho_bar"] * (1 - 1e-9) <= section["rho_bar_floor"] <= section["rho_bar"]
+
+
 def test_a_flow_too_large_to_optimise_is_skipped_and_a_fixed_routing_shown():
     found = report({"type": "cycle", "n": 100_001}, paths={"routing": "optimal"})
     assert found["skipped"][0]["analysis"] == "paths.optimal"

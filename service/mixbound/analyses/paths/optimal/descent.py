@@ -77,8 +77,9 @@ def _descend(floors: Floors, optimum: Optimum, kind: int, allowance: float) -> N
         optimum.offer(balancer.routed("optimal"))
         congestion = balancer.congestion(kind)
         top, mean = float(congestion.max()), float(pressures(congestion, sharpness) @ congestion)
-        if kind == RHO and not small:
-            optimum.raise_floor(kind, balancer.log_proven(floors.by_cut(congestion)))
+        if balancer.demand.every_pair and not small:
+            for bounded, floor in floors.by_cuts(congestion):
+                optimum.raise_floor(bounded, balancer.log_proven(floor))
         # The exact floor on ρ̄ closes far more of the distance than the passes that it displaces.
         floors.consider(weights, guess, kind, most_cost=allowance)
         shortfalls.append(top / max(guess, top * 1e-9))

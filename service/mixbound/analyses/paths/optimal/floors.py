@@ -1,12 +1,13 @@
 """Floors that no flow can beat: from edge prices, by duality, and from a cut, which is the simplest set of prices."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from mixbound.analyses.paths.optimal.balancer import RHO_BAR, Balancer, search_cost
+from mixbound.analyses.paths.optimal.balancer import RHO, RHO_BAR, Balancer, search_cost
 from mixbound.numerics.routing.balancing import pressures
 from mixbound.numerics.routing.cheapest import PRICE, PRICE_TIMES_DISTANCE, PRICE_TIMES_STEPS
 
@@ -50,8 +51,12 @@ class Floors:
         self.proved_at = balancer.spent
         return floor
 
-    def by_cut(self, congestion: np.ndarray) -> float:
-        """ρ ≥ π(S)π(Sᶜ)/flow(S), for the best of the balls that the prices draw round the most crowded edge."""
+    def by_cuts(self, congestion: np.ndarray) -> Iterator[tuple[int, float]]:
+        """ρ ≥ π(S)π(Sᶜ)/flow(S), for the best ball that the prices draw round each end of the most crowded edge.
+
+        A path out of S takes steps to reach an edge that leaves it, one to cross, and more to its end. ρ̄ is at least
+        the same ratio times the mean of the fewest such steps. The demand must be between all pairs.
+        """
         network = self.balancer.network
         capacity, pi = self.balancer.capacity, np.exp(self.balancer.demand.log_pi)
         tails, heads = np.repeat(np.arange(network.n), np.diff(network.indptr)), network.heads
@@ -65,8 +70,12 @@ class Floors:
             apart = np.cumsum(pi[order])[:-1] * np.cumsum(pi[order[::-1]])[-2::-1]
             last = int((apart / np.maximum(flows, math.ulp(capacity.max()))).argmax())
             inside = rank <= last
-            floor = float(apart[last] / capacity[inside[tails] & ~inside[heads]].sum())
+            leaving = inside[tails] & ~inside[heads]
+            floor = float(apart[last] / capacity[leaving].sum())
+            before = dijkstra(prices.T, indices=np.unique(tails[leaving]), unweighted=True, min_only=True)
+            after = dijkstra(prices, indices=np.unique(heads[leaving]), unweighted=True, min_only=True)
+            steps = np.average(before, weights=pi * inside) + 1 + np.average(after, weights=pi * ~inside)
+            yield from ((RHO, floor), (RHO_BAR, floor * float(steps)))
             if floor > self._cut_floor:
                 crossing = capacity * (inside[tails] != inside[heads])
                 self._cut_floor, self._cut_weights = floor, pressures(crossing, 0)
-        return self._cut_floor
