@@ -75,6 +75,14 @@ def test_a_cut_too_wide_for_trees_is_bracketed_by_halving(monkeypatch):
     assert 21**2 / len(edges) / 3 <= proven(found, "halving-flows") <= 21**2 / len(edges)
 
 
+def test_halving_borrows_the_time_that_it_needs():
+    study, cut = with_cut(Case(nx.to_numpy_array(nx.grid_2d_graph(20, 24)), continuous=True))
+    study.budget.begin("bottleneck", 1e-5)
+    study.bounds.add(Bound(Quantity.GAP, Side.LOWER, 0.017, "path-gap"))  # It is 2 − 2cos(π/24).
+    flows.by_flows(study, cut, replace(flows.QUICK, trees=0, seconds=0))
+    assert 20 / 240 / 4 <= study.bounds.lower(Quantity.CONDUCTANCE).value <= 20 / 240
+
+
 @pytest.mark.parametrize("scale", [1e-290, 1e290])
 def test_rates_of_any_scale(scale):
     forwards = np.roll(np.eye(40), 1, axis=1)

@@ -27,6 +27,7 @@ _BATCH_COST, _BATCH = 0.05, (2, 16)  # Modelled seconds between looks at the pri
 _LEAST_TOLL = 1e-30  # Of a price times its capacity, against the largest.
 _TRIAL = 0.2  # Modelled seconds, after which a packing's progress is extrapolated.
 _CLOSE = 2.0  # An upper/lower that halving seldom beats.
+_HALVING_SHARE = 0.6  # Of the time that is left, most of which `mixing` cannot use on a chain that slow.
 _SHIFTS = (0.0, 0.4, -0.4, 0.2, -0.2, 0.6, -0.6, 0.0)  # One for each round, so that no two split alike.
 _STEPS = 300  # Passes over the edges in a round, over the eighth root of q/γ. A fit to grids and geometric graphs.
 _VISIT_COST = 3.5e-9  # Modelled seconds.
@@ -57,6 +58,7 @@ def by_flows(study: Study, cut: Cut, effort: Effort) -> None:
 
     # Each of halving's log₂ n levels adds to the congestion, so it gains only where Cheeger's bound is far off.
     if _shortfall(study, cut) > math.log2(study.chain.n) / 2 and not trees_would_beat(_CLOSE):
+        budget.widen(_HALVING_SHARE)
         study.bounds.add(*halving_bounds(study, cut, effort.seconds * _CLOSE))
     if trees_would_beat(shortfall := _shortfall(study, cut)):
         study.bounds.add(*packing_bounds(study, cut, affordable_trees(shortfall), effort))
