@@ -68,6 +68,12 @@ def test_a_grid_is_bracketed_closely(exact, width):
     assert 12 / 448 / width <= proven(found, "tree-packing") <= 12 / 448
 
 
+def test_optimal_routing_asks_for_more_trees(monkeypatch):
+    monkeypatch.setattr(bottleneck, "QUICK", replace(flows.QUICK, trees=0))
+    found = report(grid(12, 20), "bottleneck", paths={"routing": "optimal"}, time_limit=1)
+    assert 12 / 448 / 1.1 <= proven(found, "tree-packing") <= 12 / 448
+
+
 def test_a_cut_too_wide_for_trees_is_bracketed_by_halving(monkeypatch):
     monkeypatch.setattr(bottleneck, "QUICK", replace(flows.QUICK, seconds=0.15))
     edges = nx.convert_node_labels_to_integers(nx.grid_graph([22, 21, 21])).edges

@@ -10,6 +10,7 @@ from mixbound.analyses.bottleneck.flows import QUICK, THOROUGH, by_flows
 from mixbound.analyses.bottleneck.proof import ONLY_THE_INTERVAL, ExactOption, seconds_for_exact
 from mixbound.analyses.bottleneck.search import improved, slow_order, sweep
 from mixbound.analyses.bottleneck.section import BottleneckSection, describe, describe_closed_class
+from mixbound.analyses.paths.optimal import OPTIMAL_WANTED
 from mixbound.analyses.study import Study
 from mixbound.chain import Property
 from mixbound.core.bounds import Quantity
@@ -47,7 +48,7 @@ def _bounded_below(study: Study, cut: Cut, exact: bool) -> Cut:
         hopeless = cut.width > _WIDE and enumeration_cost(study.chain.n) > _CHEAP_SECONDS
         cut = _searched(study, cut, min(_CHEAP_SECONDS / (8 if hopeless else 1), study.budget.allowance))
     if not pinned(study):
-        by_flows(study, cut, THOROUGH if exact else QUICK)
+        by_flows(study, cut, THOROUGH if exact or OPTIMAL_WANTED in study.results else QUICK)
     if exact and not pinned(study):
         cut = _searched(study, cut, seconds_for_exact(study.budget))
         if not pinned(study):

@@ -7,7 +7,7 @@ from mixbound.analyses.analysis import Analysis, Options
 from mixbound.analyses.paths.given import check_paths
 from mixbound.analyses.paths.network import Demand, Routed
 from mixbound.analyses.paths.odd_walks import odd_walk_bound, wants_odd_walks
-from mixbound.analyses.paths.optimal import best_fixed, optimise, quickly_balanced
+from mixbound.analyses.paths.optimal import OPTIMAL_WANTED, best_fixed, optimise, quickly_balanced
 from mixbound.analyses.paths.optimal.balancer import RHO, RHO_BAR
 from mixbound.analyses.paths.optimal.descent import Optimum
 from mixbound.analyses.paths.routes import LATE, Routes, RoutingOptions
@@ -103,6 +103,7 @@ def _capacity_aware(routes: Routes, routed: Routed, margin: float) -> Routed | N
 
 def _optimal(routes: Routes) -> PathsSection:
     study, reversible = routes.study, routes.study.chain.reversible
+    study.results[OPTIMAL_WANTED] = True
     _prove(routes, routes.along_tree)
     try:
         optimum = best_fixed(routes)

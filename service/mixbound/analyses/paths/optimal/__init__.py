@@ -9,6 +9,8 @@ from mixbound.analyses.paths.optimal.floors import Floors
 from mixbound.analyses.paths.routes import Routes, too_slow
 from mixbound.core.errors import NotApplicable, OutOfTime
 
+OPTIMAL_WANTED = "optimal"  # In `Study.results` once that routing is asked for. Other flows then try harder too.
+
 _QUICK_SHARPNESS, _QUICK_BLOCKS = (1, 2, 3), 64
 _MOST_OPTIMISING = 0.45  # Of the time limit, so that a machine at half the model's speed still finishes.
 
