@@ -136,9 +136,9 @@ def main() -> None:
     table("Hitting times at about 4,096 states", columns, hitting_rows(alone, with_kemeny))
     target("Hitting times, times faster than deeptime", alone, at_least=2)
     target("Hitting times and Kemeny's constant, times faster than deeptime's times alone", with_kemeny, at_least=2)
-    columns = ["chain", "deeptime (s)", "QuantEcon (s)", "mixbound (s)", "proven error", "ratio"]
-    table("Stationary law of a non-reversible chain", columns, law_rows(laws))
-    target("Stationary law, times faster than the quicker peer", laws, at_least=2)
+    columns = ["chain", "deeptime (s)", "QuantEcon (s)", "building and π (s)", "proven error", "ratio"]
+    table("Stationary law of a non-reversible chain: a stage of a request, never a whole one", columns, law_rows(laws))
+    target("Stationary law as a stage, times faster than the quicker peer", laws, at_least=2)
     columns = ["chain", "deeptime, no bounds (s)", "spectrum request (s)", "of which this gap and π (s)", "ratio"]
     table("Absolute gap of a non-reversible chain", columns, spectrum_rows(gaps))
     target("Non-reversible spectrum request, times faster than deeptime's estimate of one gap", gaps, at_least=2)
