@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from scipy.linalg import expm
+from scipy.sparse import csr_array
 
 from mixbound.analyses.mixing.arrival import arrival_bounds
 from mixbound.analyses.mixing.eigenfunction import eigenfunction_bounds
@@ -177,6 +178,16 @@ def test_a_one_way_ring_is_timed_by_its_rotating_mode(continuous):
     assert distances(step, math.ceil(lower) - 1).max() > 0.25 >= distances(step, int(1.6 * lower)).max()
 
 
+@pytest.mark.parametrize("scale", [1e-290, 1e290])
+def test_the_rotating_mode_is_found_at_any_scale_of_rates(scale):
+    ring, times = np.roll(np.diag(np.random.default_rng(0).uniform(1, 2, 200)), 1, axis=1), []
+    for factor in 1, scale:
+        study = Case(ring * factor, continuous=True).study()
+        slow_mode(study)
+        times.append(factor * max(bound.value for bound in eigenfunction_bounds(study, 0.25, 10)))
+    assert 0 < times[0] == pytest.approx(times[1], rel=1e-3)
+
+
 def test_a_start_that_avoids_a_light_trap_is_timed_however_slow_the_trap():
     n = 3000
     edges = [[x, (factor * x + 1) % n] for x in range(n) for factor in (1, 6, 11)]
@@ -225,6 +236,18 @@ def test_a_low_barrier_gets_a_value(barrier, epsilon):
     f = (f - pi @ f) / relaxation
     time = relaxation * math.log(np.abs(f).max() * (pi @ np.abs(f)) / (2 * epsilon))
     assert report(chain, epsilon=epsilon)["mixing_time"]["value"] == pytest.approx(time, rel=1e-6)
+
+
+def test_a_start_in_the_heavy_well_is_timed_without_the_slow_methods():
+    x = np.linspace(-1.4, 1.4, 1500)
+    energies = 9 * (x**2 - 1) ** 2 + x
+    case = landscape(energies)
+    found = report(case.spec, start=5)["mixing"]["from_start"]
+    forward, law, time = csr_array(case.matrix.T), np.eye(1, x.size, 5)[0], 0
+    pi = np.exp(-energies) / np.exp(-energies).sum()
+    while np.abs(law - pi).sum() > 0.5:
+        law, time = forward @ law, time + 1
+    assert (found["value"], found["upper_by"]) == (time, "mixing-direct")
 
 
 def test_rounding_at_a_hub_does_not_reach_the_value():

@@ -11,7 +11,7 @@ from mixbound.analyses.mixing.methods.evolution import uniform_rate
 from mixbound.analyses.mixing.rules import step_rate, time_below
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Bound, Quantity, Side
-from mixbound.core.rounding import UNIT, rounding_error, up
+from mixbound.core.rounding import TINY, UNIT, rounding_error, up
 from mixbound.numerics.elimination import plan_elimination
 
 _ELIMINATIONS, _PER_STATE = 30, 2e-6  # What the eigenvectors cost. SciPy factorises in an order of its own.
@@ -23,17 +23,21 @@ def eigenfunction_bounds(study: Study, epsilon: float, seconds: float) -> Iterat
     plan = gap and plan_elimination(chain.moves, (seconds - _PER_STATE * chain.n) / _ELIMINATIONS)
     if not (gap and plan and study.budget.pays_for(_ELIMINATIONS * plan.cost + _PER_STATE * chain.n)):
         return
+    rate = 1.0 if chain.discrete else uniform_rate(chain)  # ARPACK's tolerances assume a moderate scale.
     generator = csc_array(chain.moves - diags_array(chain.exits))
+    generator.data /= rate
     start = np.random.default_rng(0).standard_normal(chain.n)
     try:
-        values, vectors = eigs(generator, 3, sigma=gap.value, v0=start, ncv=min(10, chain.n), maxiter=10)
+        values, vectors = eigs(generator, 3, sigma=gap.value / rate, v0=start, ncv=min(10, chain.n), maxiter=10)
     except (ArpackError, RuntimeError):  # No convergence, or a singular factor.
         return
+    rounding = 4 * uniform_rate(chain) / rate * (chain.error + rounding_error(chain.max_degree + 9))
+    rounding += 2 * chain.max_degree * TINY / min(rate, 1.0)
     for value, vector in zip(values, vectors.T, strict=True):
         f = vector / up(np.abs(vector).max())
-        rounding = 4 * uniform_rate(chain) * (chain.error + rounding_error(chain.max_degree + 8))
         residual = float(np.abs(generator @ f - value * f).max()) + rounding + 8 * UNIT * abs(value)
-        yield Bound(Quantity.MIXING_TIME, Side.LOWER, _time(study, value, residual, epsilon), "mixing-start")
+        time = time_below(chain, float(_time(study, value, residual, epsilon)) / rate)
+        yield Bound(Quantity.MIXING_TIME, Side.LOWER, time, "mixing-start")
 
 
 def _time(study: Study, value: complex, residual: float, epsilon: float) -> float:
@@ -48,4 +52,4 @@ def _time(study: Study, value: complex, residual: float, epsilon: float) -> floa
     fall = max(fall, 0.0) + 16 * UNIT * abs(value) + residual / 1000  # Any larger δ holds too.
     ratio = residual / fall
     level = up((2 * epsilon + residual / max(abs(value), residual) + ratio) / (1 + ratio), 64 * UNIT)
-    return time_below(study.chain, max(0.0, -math.log(level)) / (step_rate(fall) if study.chain.discrete else fall))
+    return max(0.0, -math.log(level)) / (step_rate(fall) if study.chain.discrete else fall)

@@ -29,6 +29,7 @@ EXACT_UP_TO = 4096  # Up to here the exact time is worth the whole time limit.
 _GLANCE, _LOOSE, _VERY_LOOSE = 1 / 120, 1 / 10, 1 / 4
 _CLOSE_RATIO, _LOOSE_RATIO = 1.5, 4.0
 _FIRST_STEPS = 400  # Worth taking before a method is chosen, to learn how long walks take.
+_PROBE_SHARE = 0.1  # Of the cost of a method, for steps from a given start: it may mix long before the others.
 _RESOLVED = 1e-4  # A distance that rounding does not hide.
 # A chain that is all but periodic, with any period up to 12, is not after this many steps and a few squarings.
 _ODD_PERIODS = 5 * 7 * 9 * 11
@@ -104,6 +105,8 @@ class TimeToMix:
         seen_to_mix = hopeful and self._probe(glance)
         guess = self.lower if seen_to_mix else self._guess()
         for method in methods(study, self.epsilon, self.start, self.lower, guess, seconds):
+            if self.start is not None and not self.pinned() and method.cost * _PROBE_SHARE > 2 * glance:
+                self._probe(method.cost * _PROBE_SHARE)
             if not self.pinned() and budget.affords(method.cost):
                 with suppress(NotApplicable):
                     self._find_exactly(method.prepare())
@@ -154,7 +157,10 @@ class TimeToMix:
             expected = self.lower if self._probed or 1.3 * walk_cost(study, self._guess()) > left else self._guess()
             stepping = Stepping(study, left, self.epsilon, expected)
             try:
-                self._follow(Bisection(stepping, self.epsilon), start, everything=self.start is not None)
+                if self.start is None:
+                    self._follow(Bisection(stepping, self.epsilon), start, everything=False)
+                else:
+                    self._find_exactly(stepping)
             except NotApplicable:
                 return False
             self._probed.add(start)

@@ -1,6 +1,8 @@
 """Follow the laws of a large reversible chain through its few slow eigenpairs, with a bound on all the others."""
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
@@ -20,6 +22,14 @@ _DECAYED = 24.0  # Nats by which the modes that are left out have died by the ti
 _TYPICAL, _MOST = 30, 250  # Modes.
 _LEAST_CUT = 1e-10  # Rounding may hide a lower one from the count of eigenvalues.
 _MOST_STEPS, _MOST_LIGHTNESS = 1e18, 1e11  # Rounding swamps the modes past that time, or that 1/√π(start).
+_HARMLESS_LIGHTNESS, _CLOSE = 1e5, 1e-3  # This costs no digits, and is enough if the proven error is that close.
+
+
+class Lead(NamedTuple):
+    """Plain steps, and the mean of 1/√π after them."""
+
+    ticks: int
+    lightness: float
 
 
 def modes_cost(plan: Plan, count: int = _TYPICAL) -> float:
@@ -54,7 +64,10 @@ class SlowModes(Evolution):
         self.horizon = 1 << (self._first + 30)
         self._seconds, self._rounds = seconds, 0
         stepping = Stepping(study, seconds, 0.0)
-        lead = self._choose_lead(stepping, start)
+        leads = self._leads(stepping, start)
+        lead = next((lead for lead in leads if lead.lightness <= _MOST_LIGHTNESS), None)
+        if lead is None:
+            raise NotApplicable("Walks stay too long among very light states.")
         matrix, factor = self._laplacian()
         most = max(count for count in range(0, _MOST + 1, 10) if count == 0 or modes_cost(plan, count) <= seconds)
         ends = [low_modes(matrix, plan, cut, most, self.budget, (factor, self._root))]
@@ -62,7 +75,10 @@ class SlowModes(Evolution):
             ends.append(low_modes(csr_array(2 * eye_array(chain.n) - matrix), plan, cut, most, self.budget))
         self._keep(ends, factor, balance_error(study) + 2 * chain.error)
         self._pay(modes_cost(plan, self._rates.size))
-        self._take_lead(stepping, lead)
+        enough = max(100 * math.sqrt(chain.n), min(_HARMLESS_LIGHTNESS, _CLOSE * self._rest / self._drift))
+        while lead.lightness > enough and (longer := next(leads, None)):
+            lead = longer
+        self._take_lead(stepping, lead.ticks)
 
     def stride(self, ticks: int) -> int:
         return max(self._first, ticks.bit_length() - 1)
@@ -109,29 +125,27 @@ class SlowModes(Evolution):
     def _cover_cost(self, starts: int) -> float:
         return 1e-9 * self.block * (self.chain.n + 3 * starts) * (3 + self._rates.size / 10)
 
-    def _choose_lead(self, stepping: Stepping, start: int | None) -> int | None:
-        """The level of the plain steps after which walks have left the light states, or None if they need none."""
+    def _leads(self, stepping: Stepping, start: int | None) -> Iterator[Lead]:
+        """Ever longer ones, each of which halves the lightness. None gets out of a light well."""
         starts = slice(None) if start is None else slice(start, start + 1)
         lightness, most = 1 / self._root[:, None], self._seconds / 4 / step_cost(self.chain, _TYPICAL)
-        level, least, taken = None, lightness[starts].max(), 0
-        for trial in range(stepping.least_stride, self._first - 2):
-            if least <= 100 * math.sqrt(self.chain.n) or (1 << trial) * self._tick > most:
-                break
-            lightness, taken = stepping.expect(lightness, (1 << trial) - taken)[0], 1 << trial
-            if lightness[starts].max() < least / 2:  # No lead gets out of a light well.
-                level, least = trial, lightness[starts].max()
-        if least > _MOST_LIGHTNESS:
-            raise NotApplicable("Walks stay too long among very light states.")
-        return level
+        least, taken = math.inf, 0
+        for ticks in (0, *(1 << level for level in range(stepping.least_stride, self._first - 2))):
+            if ticks * self._tick > most:
+                return
+            lightness, taken = stepping.expect(lightness, ticks - taken)[0] if ticks else lightness, ticks
+            if lightness[starts].max() < least / 2:
+                least = lightness[starts].max()
+                yield Lead(ticks, least)
 
-    def _take_lead(self, stepping: Stepping, level: int | None) -> None:
+    def _take_lead(self, stepping: Stepping, ticks: int) -> None:
         """For each start, the mean after the lead of: the eigenfunctions, their length, and 1/√π."""
         lengths = np.linalg.norm(self._vectors, axis=1)
         means = np.column_stack([self._vectors[:, 1:], lengths, np.ones(self.chain.n)]) / self._root[:, None]
-        self._lead, self._lead_error = 0, 0.0
-        if level is not None:
-            means, series = stepping.expect(means, 1 << level)
-            self._lead, self._lead_error = 1 << level, series.error
+        self._lead, self._lead_error = ticks, 0.0
+        if ticks:
+            means, series = stepping.expect(means, ticks)
+            self._lead_error = series.error
         self._functions, self._sizes = means[:, :-2], means[:, -2:]
 
     def _laplacian(self) -> tuple[csr_array, csr_array]:
