@@ -2,20 +2,20 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from deeptime.markov.tools.analysis import eigenvalues, mfpt, stationary_distribution
 from quantecon.markov import gth_solve
 from scipy.sparse import csr_array, diags_array
-from scipy.sparse.linalg import LinearOperator, bicgstab, splu
+from scipy.sparse.linalg import LinearOperator, aslinearoperator, bicgstab, eigsh, splu
 
 from benchmarks.chains import on_cube
 from benchmarks.graphs import graph, walk, weights
 from benchmarks.harness import table, target, timed
 from mixbound import sources
 from mixbound.analyses import RULES
-from mixbound.analyses.spectrum.nonreversible.recurrent import RateSearch
 from mixbound.analyses.study import Study
 from mixbound.core.budget import Budget
 from mixbound.engine import run, validate
@@ -44,10 +44,10 @@ def study_of(matrix: csr_array | np.ndarray) -> Study:
     return Study(chain, Budget(), rules=RULES)
 
 
-def absolute_gap(matrix: csr_array) -> float | None:
-    """The least request that gives it. That also finds the Poincaré, singular and pseudo-spectral gaps."""
-    request = {"chain": {"type": "matrix", "matrix": matrix}, "analyses": ["spectrum"]}
-    return run(validate(request))["absolute_gap"]["value"]
+def gaps_of(matrix: csr_array) -> list[float]:
+    """The absolute, Poincaré and singular gaps. No request gives one alone."""
+    report = run(validate({"chain": {"type": "matrix", "matrix": matrix}, "analyses": ["spectrum"]}))
+    return [found["value"] for found in (report["absolute_gap"], report["gap"], report["spectrum"]["singular_gap"])]
 
 
 def quickest(call: Callable[[Any], Any], matrix: csr_array, dense_too: bool = True) -> tuple[float, Any]:
@@ -82,14 +82,37 @@ def law_rows(ratios: list[float]) -> Iterator[list[object]]:
         yield [name, peer, gth if small else "", ours, law.error, ratios[-1]]
 
 
-def spectrum_rows(ratios: list[float]) -> Iterator[list[object]]:
+def iterated_law(matrix: csr_array) -> np.ndarray:
+    """By BiCGSTAB, to the tolerance that six digits need."""
+    ones = np.ones(matrix.shape[0])
+    pi = bicgstab(
+        LinearOperator(matrix.shape, lambda x: x - x @ matrix + x.mean(), dtype=float), ones, ones, rtol=1e-8
+    )[0]
+    return pi / pi.sum()
+
+
+def other_gaps(matrix: csr_array | np.ndarray, law: Callable[[Any], np.ndarray]) -> tuple[float, float]:
+    """The Poincaré and the singular gap, by SciPy."""
+    root = np.sqrt(law(matrix))
+    scaled = diags_array(root) @ matrix @ diags_array(1 / root)
+    symmetric, squared = (scaled + scaled.T) / 2, aslinearoperator(scaled.T) @ aslinearoperator(scaled)
+    if isinstance(matrix, np.ndarray):
+        return 1 - np.linalg.eigvalsh(symmetric)[-2], 1 - np.linalg.eigvalsh(scaled.T @ scaled)[-2] ** 0.5
+    second = [eigsh(form, k=2, which="LA", tol=1e-7, return_eigenvectors=False).min() for form in (symmetric, squared)]
+    return 1 - second[0], 1 - second[1] ** 0.5
+
+
+def spectrum_rows(same_job: list[float], one_gap: list[float]) -> Iterator[list[object]]:
     for family, n in [("grid", 100), ("grid", 1000), ("scale-free", 1000), ("grid-3d", 8000), ("small-world", 8000)]:
         matrix = chain_of(family, n, currents=True)
         peer, values = quickest(lambda form: eigenvalues(form, k=2), matrix, dense_too=n <= 1000)
-        ours, value = timed(lambda m=matrix: absolute_gap(m))
-        assert value is not None and np.isclose(value, 1 - np.abs(values[1]), rtol=1e-5, atol=0)
-        ratios.append(peer / ours)
-        yield [f"{family}, {n:,}", peer, ours, timed(lambda m=matrix: RateSearch(study_of(m)).run())[0], ratios[-1]]
+        law = stationary_distribution if family == "grid" else iterated_law
+        more, others = quickest(partial(other_gaps, law=law), matrix, dense_too=n <= 1000)
+        ours, found = timed(lambda m=matrix: gaps_of(m))
+        assert np.allclose(found, [1 - np.abs(values[1]), *others], rtol=1e-5, atol=0)
+        same_job.append((peer + more) / ours)
+        one_gap.append(peer / ours)
+        yield [f"{family}, {n:,}", ours, peer + more, same_job[-1], peer, one_gap[-1]]
 
 
 def autocorrelation(matrix: csr_array, values: np.ndarray) -> float:
@@ -104,8 +127,7 @@ def by_scipy(matrix: csr_array, values: np.ndarray, direct: bool) -> float:
         factors = splu((diags_array(1 + first) - matrix).tocsc(), permc_spec="MMD_AT_PLUS_A")
         pi = factors.solve(first, trans="T")
     else:
-        backwards = LinearOperator(matrix.shape, lambda x: x - x @ matrix + x.mean(), dtype=float)
-        pi = bicgstab(backwards, np.ones(values.size), np.ones(values.size), rtol=1e-8)[0]
+        pi = iterated_law(matrix)
     pi /= pi.sum()
     f = values - pi @ values
     forwards = LinearOperator(matrix.shape, lambda x: x - matrix @ x + pi @ x, dtype=float)
@@ -130,8 +152,8 @@ def observable_rows(ratios: list[float]) -> Iterator[list[object]]:
 def main() -> None:
     warnings.simplefilter("ignore")  # The peers warn of their own sparse formats.
     for matrix in (chain_of("grid", 200, True), chain_of("regular", 2000, True)):  # Load every kernel.
-        hitting(matrix, True), absolute_gap(matrix), gth_solve(np.eye(2))
-    alone, with_kemeny, laws, gaps, averages = [], [], [], [], []
+        hitting(matrix, True), gaps_of(matrix), gth_solve(np.eye(2))
+    alone, with_kemeny, laws, same_job, one_gap, averages = [], [], [], [], [], []
     columns = ["chain", "deeptime mfpt (s)", "time alone (s)", "with Kemeny (s)", "ratio alone", "ratio with Kemeny"]
     table("Hitting times at about 4,096 states", columns, hitting_rows(alone, with_kemeny))
     target("Hitting times, times faster than deeptime", alone, at_least=2)
@@ -139,9 +161,10 @@ def main() -> None:
     columns = ["chain", "deeptime (s)", "QuantEcon (s)", "building and π (s)", "proven error", "ratio"]
     table("Stationary law of a non-reversible chain: a stage of a request, never a whole one", columns, law_rows(laws))
     target("Stationary law as a stage, times faster than the quicker peer", laws, at_least=2)
-    columns = ["chain", "deeptime, no bounds (s)", "spectrum request (s)", "of which this gap and π (s)", "ratio"]
-    table("Absolute gap of a non-reversible chain", columns, spectrum_rows(gaps))
-    target("Non-reversible spectrum request, times faster than deeptime's estimate of one gap", gaps, at_least=2)
+    columns = ["chain", "mixbound (s)", "the peers, three gaps (s)", "ratio", "deeptime, absolute gap (s)", "ratio"]
+    table("The gaps of a non-reversible chain, against estimates", columns, spectrum_rows(same_job, one_gap))
+    target("Non-reversible gaps, times faster than deeptime and SciPy for the same three", same_job, at_least=2)
+    target("Non-reversible gaps, times faster than deeptime for the absolute gap alone", one_gap, at_least=2)
     table("Autocorrelation time", ["chain", "SciPy, no bounds (s)", "mixbound (s)", "ratio"], observable_rows(averages))
     target("Autocorrelation time with its proof, times faster than SciPy's estimate", averages, at_least=2)
 
