@@ -20,7 +20,7 @@ class Analysis:
     # Adds its bounds to the study as it finds them, and returns its section, a TypedDict of JSON values.
     run: Callable[[Study, Options], Mapping[str, Any]]
     # Checks the options against the chain (labels to positions, say) before any analysis spends time.
-    resolve: Callable[[Chain, Options], Options] = lambda chain, options: options
+    resolve: Callable[[Study, Options], Options] = lambda study, options: options
     # Cheap implications between bounds. They run whether or not the analysis was asked for.
     rules: tuple[Rule, ...] = ()
     default: bool = False

@@ -57,10 +57,11 @@ class ComparisonSection(TypedDict):
     faster: str
 
 
-def resolve(chain: Chain, options: Options) -> Options:
+def resolve(study: Study, options: Options) -> Options:
+    chain = study.chain
     with inside("reference"):
         sources.size(options["reference"])
-        reference = sources.build(options["reference"])
+        reference = sources.build(options["reference"], study.budget.time_limit)
         position = _match_states(chain, reference)
     resolved = options | {"reference": reference, "position": position}
     if "given" in options:

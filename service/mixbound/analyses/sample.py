@@ -42,8 +42,8 @@ class SampleSection(TypedDict):
     states: list[Label]
 
 
-def resolve(chain: Chain, options: Options) -> Options:
-    return {**options, "start": chain.index(options["start"], "/start") if "start" in options else 0}
+def resolve(study: Study, options: Options) -> Options:
+    return {**options, "start": study.chain.index(options["start"], "/start") if "start" in options else 0}
 
 
 def run(study: Study, options: Options) -> SampleSection:

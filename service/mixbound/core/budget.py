@@ -4,7 +4,8 @@ Methods are chosen by modelled cost, which never reads a clock, so one request g
 The wall-clock deadline is only a backstop, and a report that it touches is marked incomplete.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from mixbound.core import clock
 from mixbound.core.errors import OutOfTime
@@ -44,9 +45,18 @@ class Budget:
         self.progress(0.0)
 
     def widen(self, share: float) -> None:
-        """Let the stage spend `share` of all the modelled time that is left, when the user has asked for that."""
+        """Let the stage spend `share` of all the modelled time that is left."""
         self.allowance = max(self.allowance, self._unspent * share)
         self._stage_end = max(self._stage_end, self._stage_start + (1 - self._stage_start) * share)
+
+    @contextmanager
+    def borrowing(self, share: float) -> Iterator[None]:
+        """Widen the stage for one block. What the block does not use goes back to the later stages."""
+        own = self.allowance
+        self.widen(share)
+        borrowed = self.allowance - own
+        yield
+        self.allowance = max(self.allowance - borrowed, 0.0)
 
     def affords(self, cost: float) -> bool:
         return cost <= self.allowance

@@ -26,16 +26,10 @@ def run(request: Request, budget: Budget | None = None) -> Report:
         chain = sources.build(request.chain, request.time_limit)
     budget.spend(_BUILD_COST * chain.moves.nnz)
 
-    waiting = {}
-    has_defaults = request.analyses.keys() >= set(DEFAULTS)
-    for name, options in request.analyses.items():
-        if ANALYSES[name].concerns(chain) or not has_defaults:
-            with inside(name):
-                waiting[name] = ANALYSES[name].resolve(chain, options)
-
     epsilon = request.analyses.get("mixing", {}).get("epsilon", DEFAULT_EPSILON)
     study = Study(chain, budget, request.seed, epsilon, RULES)
     study.notes += [*request.notes, *chain.notes]
+    waiting = _resolved(study, request.analyses)
     sections = {}
     for name in list(waiting):
         budget.begin(name, ANALYSES[name].weight / sum(ANALYSES[other].weight for other in waiting))
@@ -44,6 +38,16 @@ def run(request: Request, budget: Budget | None = None) -> Report:
             sections[name] = section
     study.settle()
     return assemble(study, sections, started)
+
+
+def _resolved(study: Study, asked: Mapping[str, Options]) -> dict[str, Options]:
+    """The analyses to run, with their options checked against the chain."""
+    resolved, has_defaults = {}, asked.keys() >= set(DEFAULTS)
+    for name, options in asked.items():
+        if ANALYSES[name].concerns(study.chain) or not has_defaults:
+            with inside(name):
+                resolved[name] = ANALYSES[name].resolve(study, options)
+    return resolved
 
 
 def _attempt(name: str, study: Study, options: Options) -> Mapping[str, Any] | None:

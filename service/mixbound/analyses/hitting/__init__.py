@@ -12,7 +12,7 @@ from mixbound.analyses.bracket import Bracket
 from mixbound.analyses.hitting.kemeny import kemeny_entries
 from mixbound.analyses.hitting.passage import Passage, may_miss, passage_times
 from mixbound.analyses.study import Study
-from mixbound.chain import Chain, Label
+from mixbound.chain import Label
 from mixbound.core.combiner import Interval
 from mixbound.core.errors import InvalidRequest, NotApplicable, OutOfTime, pointer_to
 from mixbound.core.schema import Flag, StateName, StrictSchema, about, shown
@@ -47,7 +47,8 @@ class HittingSection(TypedDict, total=False):
     kemeny_bounds: Interval
 
 
-def resolve(chain: Chain, options: Options) -> Options:
+def resolve(study: Study, options: Options) -> Options:
+    chain = study.chain
     resolved = dict(options)
     if "target" in options:
         states = [chain.index(label, pointer_to("target", k)) for k, label in enumerate(options["target"])]

@@ -48,8 +48,8 @@ class MixingSection(TypedDict):
     curve: list[CurvePoint]
 
 
-def resolve(chain: Chain, options: Options) -> Options:
-    return {**options, "start": chain.index(options["start"], "/start") if "start" in options else None}
+def resolve(study: Study, options: Options) -> Options:
+    return {**options, "start": study.chain.index(options["start"], "/start") if "start" in options else None}
 
 
 def run(study: Study, options: Options) -> MixingSection:

@@ -59,7 +59,8 @@ class ObservableSection(TypedDict, total=False):
     steps_rigour: str
 
 
-def resolve(chain: Chain, options: Options) -> Options:
+def resolve(study: Study, options: Options) -> Options:
+    chain = study.chain
     with inside("values"):
         values = in_state_order(options["values"], chain)
     if abs(values[state := int(np.abs(values).argmax())]) > _LARGEST_VALUE:

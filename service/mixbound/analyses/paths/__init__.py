@@ -15,7 +15,7 @@ from mixbound.analyses.paths.section import PathsSection, congestion, section
 from mixbound.analyses.paths.theorems import is_narrow, log_free_floors, path_bounds, weighted_bound
 from mixbound.analyses.paths.tree import tree_cost
 from mixbound.analyses.study import Study
-from mixbound.chain import Chain, Property
+from mixbound.chain import Property
 from mixbound.core.bounds import Quantity
 from mixbound.core.errors import InvalidRequest, NotApplicable, OutOfTime, inside
 from mixbound.core.schema import Choice, about
@@ -43,7 +43,8 @@ class PathsOptions(RoutingOptions):
     )
 
 
-def resolve(chain: Chain, options: Options) -> Options:
+def resolve(study: Study, options: Options) -> Options:
+    chain = study.chain
     if options["routing"] == "canonical" and chain.canonical_paths is None:
         raise InvalidRequest("/routing", 'This chain has no canonical paths. Use "shortest", or give your own.')
     if "given" not in options:

@@ -23,7 +23,6 @@ from mixbound.analyses.spectrum.rules import RULES
 from mixbound.analyses.study import Study, shared
 from mixbound.chain import Label, Property
 from mixbound.core.bounds import Quantity
-from mixbound.core.budget import Budget
 from mixbound.core.errors import NotApplicable, OutOfTime
 from mixbound.core.rounding import TINY, finite
 from mixbound.core.schema import Flag, StrictSchema, Whole, about
@@ -31,7 +30,7 @@ from mixbound.core.schema import Flag, StrictSchema, Whole, about
 __all__ = ["ANALYSIS", "SlowMode", "SpectrumSection", "bound_absolute_gap", "slow_mode"]
 
 MAX_EIGENVALUES = 5000
-_GAP_SHARE = 0.75  # Of the time that is left.
+_GAP_SHARE = 0.75  # Of the time that is left, because the other analyses build on the gap.
 _UNASKED_UP_TO = 200  # States. Past this a non-reversible chain's second eigenvalue is real work.
 
 
@@ -75,7 +74,7 @@ def bound_absolute_gap(study: Study) -> None:
 def run(study: Study, options: Options) -> SpectrumSection:
     chain = study.chain
     section = SpectrumSection(eigenvalues=[float(chain.discrete)], relaxation_time=None)
-    with _borrowed_time(study.budget):
+    with study.budget.borrowing(_GAP_SHARE):
         if chain.period is not None:  # With several closed classes both gaps are 0.
             with _part(study, "gap"):
                 _require_value(study)
@@ -93,16 +92,6 @@ def run(study: Study, options: Options) -> SpectrumSection:
     if options["vectors"]:
         _add_vectors(study, section)
     return section
-
-
-@contextmanager
-def _borrowed_time(budget: Budget) -> Iterator[None]:
-    """The other analyses build on the gap, so it may take most of their time. What it does not use stays theirs."""
-    own = budget.allowance
-    budget.widen(_GAP_SHARE)
-    borrowed = budget.allowance - own
-    yield
-    budget.allowance = max(budget.allowance - borrowed, 0.0)
 
 
 def _add_absolute_gap(study: Study) -> None:
