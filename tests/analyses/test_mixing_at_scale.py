@@ -13,10 +13,10 @@ from mixbound.analyses.mixing.methods.slow_modes import SlowModes, modes_cut
 from mixbound.analyses.mixing.methods.stepping import Stepping
 from mixbound.analyses.mixing.methods.wells import Wells
 from mixbound.analyses.mixing.random_functions import random_function_bounds
-from mixbound.analyses.mixing.rules import common_target_bound
+from mixbound.analyses.mixing.rules import common_target_bound, decays
 from mixbound.analyses.mixing.time_to_mix import TimeToMix
 from mixbound.analyses.spectrum import bound_absolute_gap, slow_mode
-from mixbound.core.bounds import Quantity
+from mixbound.core.bounds import Bound, Quantity, Side
 from mixbound.core.errors import NotApplicable
 from mixbound.engine.plan import run
 from mixbound.engine.request import validate
@@ -53,6 +53,40 @@ def test_wells_give_each_distance_to_within_their_stated_error(energies, continu
         truth = [float(case.exact.distance(wells.time(walks.ticks), start)) for start in starts]
         assert np.abs(walks.tv - truth).max() <= walks.error < 0.01
         assert max(truth) <= wells.worst_distance(walks.ticks) <= max(truth) + 0.01
+
+
+def ring_with_current(energies, current, continuous=False):
+    energies, ring = np.array(energies, float), np.roll(np.eye(len(energies)), 1, axis=1)
+    moves = (ring * (1 + current) + ring.T) * np.exp(energies[:, None] - energies).clip(max=1) / 2.5
+    return Case(moves + np.diag(1 - moves.sum(axis=1)), continuous)
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+@pytest.mark.parametrize("energies", [[0, 40, 0, 40, 0, 40], [0, 240, 200, 240, 201, 240]], ids=str)
+def test_wells_allow_for_a_current(energies, continuous, monkeypatch):
+    """The tolerance is widened until the current shows."""
+    plain = wells_of(ring_with_current(energies, 0, continuous))._reduction
+    monkeypatch.setattr("mixbound.chain.law._CYCLE_ROUNDING", 1e-3)
+    case = ring_with_current(energies, 2e-6, continuous)
+    wells = wells_of(case)
+    assert wells._reduction.settling > plain.settling * (1 + 5e-5)
+    walks = wells.begin(np.arange(6))
+    for level in (wells.stride(0) - 4, wells.stride(0) - 2):
+        walks = wells.advance(walks, level)
+        truth = [float(case.exact.distance(wells.time(walks.ticks), start)) for start in range(6)]
+        assert np.abs(walks.tv - truth).max() <= walks.error < 0.5
+
+
+@pytest.mark.parametrize("energies", [[0, 0, 0, 0], [0, 1, 3, 2], [0, 2, 0, 1, 4]], ids=str)
+def test_a_bound_on_the_eigenvalues_alone_gives_a_rate_that_the_norm_has(energies, monkeypatch):
+    """As a contracting coupling's is. With a current, the norm is above the largest eigenvalue."""
+    monkeypatch.setattr("mixbound.chain.law._CYCLE_ROUNDING", 1e-3)
+    case = ring_with_current(energies, 1e-4)
+    study, root = case.study(), np.sqrt(np.array(case.exact.pi, float))
+    study.bounds.add(Bound(Quantity.ABSOLUTE_GAP, Side.LOWER, float(case.exact.absolute_gap), "contraction-gap"))
+    [decay] = decays(study)
+    rate = -math.log(np.linalg.norm(root[:, None] * case.matrix / root - np.outer(root, root), 2))
+    assert 0.95 * rate < decay.rate <= rate
 
 
 @pytest.mark.parametrize("barrier", [17, 20, 23, 26])

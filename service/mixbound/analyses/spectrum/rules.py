@@ -50,10 +50,6 @@ def imbalance(study: Study) -> float:
        the two parts have off-diagonals of equal norm. So by Weyl's inequality some z has Re 1/z ≥ (1 − ε² − ε√n)/γ.
     That settles continuous time. In discrete time apply 2 and 3 to the double cover, whose eigenvalues are ±λ and whose
     γ is S's absolute gap. It has 2n states and at most 2ε, so both factors are within exp(±A√n) while A√n ≤ 1.
-
-    The lower bound holds for P's norm off the constants too, which the mixing time needs. For unit f = u + v and
-    g = u − v, 1 − ⟨g,Sf⟩ = ⟨u,(I − S)u⟩ + ⟨v,(I + S)v⟩. The current J has no divergence, so ⟨g,(P − S)f⟩ is the sum
-    over edges of J(x,y)(u(x) − u(y))(v(x) + v(y)). By Cauchy and Schwarz that is at most A/2 of the first.
     """
     chain = study.chain
     error = 0.0 if chain.known_law else study.law.error * math.sqrt(chain.n)

@@ -155,7 +155,7 @@ def _reduce(study: Study, wells: np.ndarray, passage: Passage) -> Reduction:
     rate = up(jumps.exits.max(), jumps.error + rounding_error(wells.size))
     descent = up(exp_or_inf(passage.log_times.max()), passage.error)
     cycle = up(exp_or_inf((log_masses - law.log_pi[wells]).max()), 2 * error)
-    decay = _fast_decay(study, wells, descent, cycle)
+    decay = down(_fast_decay(study, wells, descent, cycle), imbalance(study))
     if not (overlap <= 1 / 4 and rate * descent <= 1 / 48 and decay > 0 and imbalance(study) < 1e-3):
         raise NotApplicable(_NOT_METASTABLE)
     nats = (law.error - law.log_pi.min()) / 2 + math.log(2 if chain.discrete else decay) - math.log(rate) + 1
