@@ -14,6 +14,8 @@ from mixbound.core.shards import ShardMap, on_threads
 
 Listener = Callable[[str, float], None]  # The stage at work, and the fraction of the whole request that is done.
 
+_MOST_FOR_ONE_METHOD = 0.7  # Of the allowance, since a cost may be modelled too low.
+
 
 class Budget:
     """Costs are modelled seconds on one core of a current server."""
@@ -57,6 +59,13 @@ class Budget:
         borrowed = self.allowance - own
         yield
         self.allowance = max(self.allowance - borrowed, 0.0)
+
+    def worth(self, share: float) -> float:
+        """Seconds for a refinement that merits that share of the time limit.
+
+        A limit below the default says how long the user can wait, and not that a loose bound will do.
+        """
+        return min(share * max(self.time_limit, DEFAULT_TIME_LIMIT), _MOST_FOR_ONE_METHOD * self.allowance)
 
     def affords(self, cost: float) -> bool:
         return cost <= self.allowance

@@ -29,6 +29,7 @@ EXACT_UP_TO = 4096  # Up to here the exact time is worth the whole time limit.
 _GLANCE, _LOOSE, _VERY_LOOSE = 1 / 120, 1 / 10, 1 / 4
 _CLOSE_RATIO, _LOOSE_RATIO = 1.5, 4.0
 _FIRST_STEPS = 400  # Worth taking before a method is chosen, to learn how long walks take.
+_STEPPING_CONTENDS = 10  # Dense products. Squaring seldom takes fewer.
 _PROBE_SHARE = 0.1  # Of the cost of a method, for steps from a given start: it may mix long before the others.
 _RESOLVED = 1e-4  # A distance that rounding does not hide.
 # A chain that is all but periodic, with any period up to 12, is not after this many steps and a few squarings.
@@ -96,10 +97,11 @@ class TimeToMix:
     def _try_methods(self) -> None:
         study, chain, budget = self.study, self.study.chain, self.study.budget
         needed = chain.n <= EXACT_UP_TO or self.start is not None or self.upper == math.inf
-        seconds = budget.allowance if needed else min(budget.allowance, budget.time_limit * _LOOSE)
+        seconds = budget.allowance if needed else budget.worth(_LOOSE)
         self.slowest = likely_slowest(study)[0] if self.start is None else self.start
-        # A reversible chain's gap already says roughly how long it takes.
-        longer = 0 if chain.reversible else product_cost(chain.n)
+        # A reversible chain's gap says roughly how long it takes, but not well enough to choose to step every start.
+        may_step_all = walk_cost(study, self._guess(), chain.n) < _STEPPING_CONTENDS * product_cost(chain.n)
+        longer = product_cost(chain.n) if may_step_all or not chain.reversible else 0
         glance = min(max(_FIRST_STEPS * step_cost(chain), longer), budget.time_limit * _GLANCE)
         hopeful = self.start is not None or 2 * walk_cost(study, self._guess()) < glance
         seen_to_mix = hopeful and self._probe(glance)
@@ -135,7 +137,7 @@ class TimeToMix:
     def _worth(self) -> float:
         """The modelled seconds that one more method may take."""
         share = _GLANCE if self._within(_CLOSE_RATIO) else _LOOSE if self._within(_LOOSE_RATIO) else _VERY_LOOSE
-        return min(0.7 * self.study.budget.allowance, share * self.study.budget.time_limit)
+        return self.study.budget.worth(share)
 
     def _within(self, ratio: float) -> bool:
         return min(self.upper, HUGE) <= min(self.lower, HUGE) * ratio

@@ -27,9 +27,9 @@ def step_cost(chain: Chain, width: int = 1) -> float:
     """Modelled seconds for one step of that many vectors."""
     size = chain.moves.nnz + 2 * chain.n
     if width == 1:
-        return (0.8e-9 if chain.n < 2**19 else 1.5e-9) * size
+        return (0.8e-9 if chain.n < 2**19 else 2.5e-9) * size
     entries = chain.n * min(width, Stepping.block)  # They outgrow one cache after another.
-    lane = 0.12e-9 if entries < 2**16 else 0.2e-9 if entries < 2**22 else 0.35e-9
+    lane = 0.12e-9 if entries < 2**16 else 0.2e-9 if entries < 2**22 else 0.45e-9
     return lane * size * (width + 12 * math.ceil(width / Stepping.block))
 
 
@@ -38,8 +38,11 @@ def walk_cost(study: Study, time: float, width: int = 1) -> float:
     chain = study.chain
     steps = min(min(time, 1e300) * (1 if chain.discrete else uniform_rate(chain)), 1e300)
     terms = series.power_count(steps, chain.discrete)
-    if steps > _MANY_STEPS and series.allows_chebyshev(study) and series.chebyshev_rounding(study, steps) < _TOLERANCE:
-        terms = min(terms, series.chebyshev_count(steps * series.jump_chance(study), _TYPICAL_TAIL))
+    if steps > _MANY_STEPS and series.allows_chebyshev(study):
+        # One walk takes plain steps until it has left the rarest states. Many take one series for the whole way.
+        magnified = 1 if width == 1 else math.exp(-study.law.log_pi.min() / 2)
+        if magnified * series.chebyshev_rounding(study, steps) < _TOLERANCE:
+            terms = min(terms, series.chebyshev_count(steps * series.jump_chance(study), _TYPICAL_TAIL))
     return terms * step_cost(chain, width)
 
 
