@@ -100,10 +100,12 @@ def test_exit_codes(arguments, stdin, code, words):
 def test_no_control_code_reaches_the_terminal(tmp_path, form):
     path = tmp_path / f"{HOSTILE}.csv"
     outputs = [analyze(path), analyze(path, path), analyze("-", stdin=json.dumps({HOSTILE: 1}))]
-    for text in (WEATHER, WEATHER.replace("0.9", "9"), WEATHER.replace("0.9", HOSTILE)):
-        path.write_text(text.replace("sun", f"s{HOSTILE}n"))
+    for text in (WEATHER, WEATHER.replace("0.9", "9"), WEATHER.replace("0.9", "\x9b"), WEATHER + HOSTILE):
+        path.write_text(text.replace("sun", "s\x9b2Jn"))  # A table that holds the other two codes is refused.
         outputs.append(analyze(path, "--format", form))
-    assert [result.exit_code for result in outputs] == [3, 2, 3, 0, 3, 3]
+    named = {"type": "matrix", "matrix": [[0.9, 0.1], [0.2, 0.8]], "states": [f"s{HOSTILE}n", "rain"]}
+    outputs.append(analyze("-", "--format", form, stdin=json.dumps(named)))
+    assert [result.exit_code for result in outputs] == [3, 2, 3, 0, 3, 3, 3, 0]
     assert not any(code in result.output for result in outputs for code in "\x1b\x9b\x07")
 
 

@@ -29,7 +29,7 @@ def step_cost(chain: Chain, width: int = 1) -> float:
     if width == 1:
         return (0.8e-9 if chain.n < 2**19 else 2.5e-9) * size
     entries = chain.n * min(width, Stepping.block)  # They outgrow one cache after another.
-    lane = 0.12e-9 if entries < 2**16 else 0.2e-9 if entries < 2**22 else 0.45e-9
+    lane = 0.12e-9 if entries < 2**16 else 0.25e-9 if entries < 2**22 else 0.45e-9
     return lane * size * (width + 12 * math.ceil(width / Stepping.block))
 
 
