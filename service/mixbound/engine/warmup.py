@@ -8,7 +8,7 @@ from mixbound.engine.request import validate
 from mixbound.engine.submission import Submission, read
 from mixbound.sources import CHAIN_TYPES
 
-_IMPORTED_ON_DEMAND = ("scipy.optimize", "scipy.spatial", "flint")
+_IMPORTED_ON_DEMAND = ("scipy.optimize", "scipy.spatial", "scipy.special", "flint")
 
 
 def _graph(n: int, *steps: int, contrast: float = 3.0, **fields: Any) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
-from scipy.special import gammaincinv
 
 from mixbound.analyses.mixing.methods.evolution import uniform_rate
 from mixbound.analyses.mixing.methods.stepping import Stepping, walk_cost
@@ -20,6 +19,7 @@ from mixbound.analyses.mixing.rules import decays, time_above
 from mixbound.analyses.study import Study
 from mixbound.core.bounds import Bound, Quantity, Rigour, Side
 from mixbound.core.rounding import rounding_error, up
+from mixbound.numerics.chance import generator_for
 
 _WIDTH = 16  # Functions in a block.
 _MAX_ENTRIES = 2**24
@@ -45,7 +45,7 @@ def random_function_bounds(
     weights = pi if symmetric else pi.clip(_FLOOR / chain.n)
     stepping, root = Stepping(study, seconds, epsilon), np.sqrt(weights)[:, None]
     # Each ε has its own draw, since what the last one found may have moved `lower`.
-    rng = np.random.default_rng([study.seed, *epsilon.as_integer_ratio()])
+    rng = generator_for(study.seed, chain.moves.indices, chain.moves.data, np.array([epsilon]))
     gaussians = rng.standard_normal((blocks, chain.n, _WIDTH))
     functions = [block / root for block in gaussians]
     for block in functions:
@@ -77,6 +77,8 @@ def _size(values: np.ndarray) -> float:
 
 def _norms(blocks: list[np.ndarray], error: float, chance: float) -> np.ndarray:
     """Upper bounds on each row's standard deviation, from the lower tail of χ². Each entry is right to `error`."""
+    from scipy.special import gammaincinv  # Slow to import, and only large chains come here.
+
     width = _WIDTH * len(blocks)
     lengths = np.sqrt(sum(np.einsum("ij,ij->i", block, block) for block in blocks)) + math.sqrt(width) * error
     return lengths * (1.001 / math.sqrt(2 * gammaincinv(width / 2, chance)))
