@@ -10,7 +10,7 @@ from mixbound.analyses.spectrum.factorised import by_dense
 from mixbound.analyses.spectrum.gap import gap_search, plan_inertia, search_for_gap
 from mixbound.analyses.spectrum.iterated import by_lanczos
 from mixbound.analyses.spectrum.rules import holding_settles, imbalance
-from mixbound.analyses.spectrum.search import MARGIN, FarSearch
+from mixbound.analyses.spectrum.search import CLOSE, MARGIN, FarSearch
 from mixbound.analyses.study import Study, shared
 from mixbound.chain import Chain, Law
 from mixbound.core.bounds import Quantity, Side
@@ -40,12 +40,13 @@ def bound_reversible_absolute_gap(study: Study) -> None:
         far = FarSearch(study, search.tools, gap, gap_upper.value)
         _search_far_end(far)
         thin = not search.tools.lanczos
+        run_cost = search.tools.lanczos.steps * search.tools.lanczos.layout.step_cost if search.tools.lanczos else 0.0
         search.tools.release()
         far_value = far.value * far.network.unit
         if far.lower >= far.enough or (far.done and far.doubt < MARGIN * far_value):
             if gap_value:
                 study.bounds.estimate(ABSOLUTE_GAP, gap_value if far.lower >= far.enough else min(gap_value, far_value))
-        else:
+        elif far.lower < CLOSE * far.enough or study.budget.affords(2 * run_cost):  # The cover is twice the size.
             _by_double_cover(study, thin)
     search.tools.release()
 

@@ -12,11 +12,13 @@ from mixbound.analyses.mixing.methods.squaring_error import product_cost
 from mixbound.analyses.mixing.methods.stepping import Stepping, walk_cost
 from mixbound.analyses.mixing.methods.wells import Wells, wells_cost
 from mixbound.analyses.study import Study, shared
+from mixbound.core.bounds import Quantity, Rigour
 from mixbound.core.errors import NotApplicable
 from mixbound.numerics.elimination import plan_elimination
 
 _STIFF = 1e8  # Steps. Past this, wells are worth looking for, and squaring needs its test of calm.
 _BEYOND_MARTINGALE = 1e16  # Steps. Past this, squaring proves nothing without that test.
+_PER_STATE_PLANNED = 5e-6  # Modelled seconds, on an expander.
 _FACTORISATIONS = 12  # The methods that factorise cost at least this many times one elimination.
 
 
@@ -40,7 +42,9 @@ def methods(study: Study, epsilon: float, start: int | None, least: float, time:
         cost = (1.2 if steps < _STIFF else 1.7) * levels * product_cost(chain.n)
         found.append(Method(0 if (epsilon, 1) in _kept_powers(study) else cost, lambda: powers(study, epsilon)))
     cheapest = min(method.cost for method in found)
-    if chain.reversible and (plan := plan_elimination(chain.moves, min(cheapest, seconds) / _FACTORISATIONS)):
+    if _may_factorise(study, seconds) and (
+        plan := plan_elimination(chain.moves, min(cheapest, seconds) / _FACTORISATIONS)
+    ):
         if steps > _STIFF:
             found.append(Method(wells_cost(plan), lambda: Wells(study, epsilon, plan)))
         with suppress(NotApplicable):
@@ -48,6 +52,13 @@ def methods(study: Study, epsilon: float, start: int | None, least: float, time:
             cut, most = modes_cut(study, early, epsilon), min(2 * cheapest, seconds)
             found.append(Method(modes_cost(plan), lambda: SlowModes(study, plan, early, cut, most, start)))
     return sorted((method for method in found if method.cost <= seconds), key=lambda method: method.cost)
+
+
+def _may_factorise(study: Study, seconds: float) -> bool:
+    """Where the gap had to do without a factorisation, even the search for one is dear."""
+    gap = study.bounds.lower(Quantity.GAP)
+    thick = gap is not None and gap.rigour is Rigour.PROBABLE
+    return study.chain.reversible and not (thick and _PER_STATE_PLANNED * study.chain.n > seconds / 2)
 
 
 @shared
