@@ -86,7 +86,7 @@ def analyze(file: str, server: str | None, token: str | None, **given: Any) -> N
     """
     form, as_json = given.pop("format"), given.pop("json")
     vary = {"/" + "/".join(keys): values for keys, values in (_assignment(text, _listed) for text in given.pop("vary"))}
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As in the service, so that both give the same digits.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting the threads that a report never uses takes time.
     gc.disable()  # Importing makes many objects and no garbage, so collecting during it, and at exit, is wasted.
     from mixbound.cli import submitting
 

@@ -12,11 +12,13 @@ from mixbound.core.budget import Budget
 from mixbound.core.errors import NotApplicable, OutOfTime, inside
 from mixbound.engine.report import Report, assemble
 from mixbound.engine.request import Request
+from mixbound.numerics.blas import one_blas_thread
 
 _BUILD_SHARE = 0.1
 _BUILD_COST = 1e-7  # Per transition.
 
 
+@one_blas_thread()
 def run(request: Request, budget: Budget | None = None) -> Report:
     """Raises `InvalidRequest` for a fault that only shows once the chain is built."""
     started = time.perf_counter()
