@@ -23,6 +23,8 @@ Peer = Callable[[csr_array], float]
 SIZES = 1_000, 10_000, 100_000
 THIN, THICK = ("path", "grid", "geometric"), ("grid-3d", "small-world", "scale-free", "regular")
 PATIENCE = 8.0  # Seconds. A peer that is stopped counts as having taken just that long.
+# For both sides. BLAS restarts its threads after each fork, and while they spin any short call is slow.
+REPEATS, ENOUGH = 200, 0.3
 TOLERANCE = 1e-7  # For a tuned call: the loosest that leaves six digits on all of these chains.
 
 
@@ -70,8 +72,8 @@ def stopped_after(seconds: float, peer: Peer, P: csr_array) -> tuple[float, floa
 
     def work(pipe: Connection) -> None:
         warnings.simplefilter("ignore")
-        for repeats in (1, 4):
-            pipe.send(result := timed(lambda: peer(P), repeats, enough=0.2))
+        for repeats in (1, REPEATS):
+            pipe.send(result := timed(lambda: peer(P), repeats, ENOUGH))
             if result[0] > 0.5:
                 break
 
@@ -117,7 +119,7 @@ def race(ratios: dict[str, list[float]]) -> Iterator[tuple]:
     for n in SIZES:
         for family in THIN + THICK:
             P = graphs.walk(graphs.weights(graphs.graph(family, n), decades=1))
-            ours, found = timed(lambda P=P: gap({"type": "matrix", "matrix": P}))
+            ours, found = timed(lambda P=P: gap({"type": "matrix", "matrix": P}), REPEATS, ENOUGH)
             tuned, reference, call = best_scipy(family, P, tuned=True)
             check(found, reference, absolute=2e-15)
             plain = best_scipy(family, P, tuned=False)[0]
